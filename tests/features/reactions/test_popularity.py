@@ -7,7 +7,8 @@ import pytest
 from feed_cli.importing import import_follows
 from tests.support import keys
 from tests.support.core import counters
-from tests.support.world import World
+from tests.support.likes import write_likes
+from tests.support.world import PAGE_INFO, World
 
 NUMBERS = "likeCount replyCount repostCount author { followerCount }"
 
@@ -136,3 +137,23 @@ def test_the_likes_of_a_deleted_post_are_passed_over_without_a_read_for_each(wor
     assert star.data("{ notifications { edges { cursor } } }") == {"edges": []}
 
     assert set(reads) - {"meta#shards", "meta#epochs"} == {"account#star", "post#" + post_id[1:]}
+
+
+@pytest.mark.parametrize("used", [1, 3, 32])
+def test_likers_are_paged_exactly_however_they_fall_on_the_shards(world, monkeypatch, used):
+    star, fans = world.user("star"), [f"fan {number:02}" for number in range(60)]
+    post_id = star.post("hello")
+    with monkeypatch.context() as patch:
+        patch.setattr(counters, "SHARDS", counters.SHARDS[:used])
+        write_likes(world.app, post_id, fans[::-1])
+    query = f"""query($id: ID!, $first: Int, $after: String) {{ post(id: $id) {{
+      likers(first: $first, after: $after) {{ edges {{ node {{ userId }} }} {PAGE_INFO} }} }} }}"""
+
+    for size in 2, 20, 100:
+        pages, info = [], {"hasNextPage": True, "endCursor": None}
+        while info["hasNextPage"]:
+            page = star.data(query, id=post_id, first=size, after=info["endCursor"])["likers"]
+            pages.append([edge["node"]["userId"] for edge in page["edges"]])
+            info = page["pageInfo"]
+
+        assert pages == [fans[start : start + size] for start in range(0, len(fans), size)]

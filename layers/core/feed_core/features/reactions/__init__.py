@@ -218,12 +218,23 @@ def reactor_ids(
 ) -> list[str]:
     """A page in the order of user ids, merged from the shards that have any."""
     subject = counters.of_post(post_id)
-    within = Range(above=f"{reaction}#{after or ''}", below=f"{reaction}$", limit=limit)
-    pages = table.each(
-        lambda shard: table.query_keys(counters.shard_partition(subject, shard), within),
-        [shard for shard, item in counters.shards_of(table, subject).items() if item.get(reaction)],
-    )
-    return sorted({name.partition("#")[2] for page in pages for name in page})[:limit]
+    shards = [at for at, item in counters.shards_of(table, subject).items() if item.get(reaction)]
+    # Shards are chosen at random, so a few times its share of the page is nearly always enough.
+    share = 4 * limit // len(counters.SHARDS) + 3
+
+    def read(most: int, shard: int) -> list[str]:
+        within = Range(f"{reaction}#{after or ''}", f"{reaction}$", most)
+        return table.query_keys(counters.shard_partition(subject, shard), within)
+
+    pages = table.each(lambda at: read(limit if at == counters.HEAD else share, at), shards)
+    names = sorted(set().union(*pages))[:limit]
+    cut_short = [
+        shard
+        for shard, page in zip(shards, pages, strict=True)
+        if shard != counters.HEAD and len(page) == share and page[-1] in names
+    ]
+    names = sorted(set(names).union(*table.each(partial(read, limit), cut_short)))[:limit]
+    return [name.partition("#")[2] for name in names]
 
 
 def members_of(table: Table, post_id: int, shards: counters.Shards) -> Iterator[tuple[Count, str]]:
