@@ -1,12 +1,13 @@
-"""A notification's job racing with an undo, an answer or another job."""
+"""A notification's job racing with an undo, an answer, a reader, an erasure or another job."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from itertools import count, takewhile
 
 import pytest
 
-from tests.features.notifications.test_notification_groups import NOTIFY, naming, summary
-from tests.features.notifications.test_notifications import states
-from tests.races.points import COMMIT
+from tests.features.notifications.test_notification_groups import NOTIFY, groups, naming, summary
+from tests.features.notifications.test_notifications import mark_read, states, unread
+from tests.races.points import COMMIT, call
 from tests.races.stage import Crash, crash, on_table
 from tests.support import keys
 
@@ -163,3 +164,92 @@ def test_a_custom_notification_that_races_an_erasure_is_refused(stage, erased):
         assert service.send(NOTIFY, input=sent).code == "NOT_FOUND"
 
     assert naming(stage.app.table, erased) == []
+
+
+WRITE = call("table.transact", "table.write_many")
+
+
+def run_interrupted(stage, job, meanwhile, *, at_write, dies):
+    """Run `meanwhile` before one of the job's writes, and say whether the job had that many.
+
+    The job `dies` "before" or "after" that write, or "never". Either way it then runs again.
+    """
+    numbers, reached = count(), []
+
+    def listener(when, name, arguments):
+        if not WRITE.matches(name, arguments):
+            return
+        if when == "before" and next(numbers) == at_write:
+            reached.append(name)
+            with stage.listening(None):
+                meanwhile()
+        if reached and when == dies:
+            crash()
+
+    with stage.listening(listener), suppress(Crash):
+        stage.run(job)
+    stage.run(job)
+    stage.drain()
+    return bool(reached)
+
+
+with_and_without_a_crash = pytest.mark.parametrize("dies", ["never", "before", "after"])
+
+
+@on_table
+@with_and_without_a_crash
+@pytest.mark.parametrize("action", ["like", "follow"])
+def test_a_marker_set_at_any_write_of_a_job_covers_just_what_was_shown(
+    make_stage, receiver, action, dies
+):
+    stage = make_stage(**receiver.settings)
+    ana = stage.world.user("ana")
+
+    def check(at_write):
+        mira, tom = stage.users(f"mira {at_write}", f"tom {at_write}")
+        post_id, was_shown = mira.post("hello"), []
+        tom.follow(mira) if action == "follow" else tom.on_post(action, post_id)
+        job = stage.hold("notify")
+
+        def read_past_it():
+            stage.wait(1)
+            ana.post("hi", replyToId=post_id)
+            stage.drain()
+            was_shown.extend([len(states(mira)) == 2, len(groups(mira)) == 2])
+            mark_read(mira, groups(mira)[0])
+
+        if not run_interrupted(stage, job, read_past_it, at_write=at_write, dies=dies):
+            return False
+        assert unread(mira) == tuple(int(not each) for each in was_shown)
+        assert (action.upper(), [tom.id], 1) in summary(mira)
+        told = [each for each in receiver.data("notification.created") if each["actorId"] == tom.id]
+        assert [{"id": each["notificationId"], "kind": each["kind"]} for each in told] == [
+            each for each in mira.notified("id kind") if each["kind"] != "REPLY"
+        ]
+        return True
+
+    assert list(takewhile(check, count()))
+
+
+@on_table
+@with_and_without_a_crash
+@pytest.mark.parametrize("erased", ["mira", "tom"])
+@pytest.mark.parametrize("is_first", [True, False])
+def test_an_erasure_at_any_write_of_a_likes_job_leaves_nothing(stage, is_first, erased, dies):
+    def check(at_write):
+        users = {name: stage.world.user(f"{name} {at_write}") for name in ("mira", "tom", "ana")}
+        post_id, gone = users["mira"].post("hello"), users[erased]
+        if not is_first:
+            users["ana"].on_post("like", post_id)
+            stage.drain()
+        users["tom"].on_post("like", post_id)
+        job = stage.hold("notify")
+
+        if not run_interrupted(
+            stage, job, lambda: erase(stage, gone), at_write=at_write, dies=dies
+        ):
+            return False
+        assert stage.world.rows_naming(gone.id) == []
+        return True
+
+    assert list(takewhile(check, count()))

@@ -111,7 +111,11 @@ class Receipt:
         self.group = groups.group_named_in(item, draft.recipient_id) if delivered else None
 
     def deliver_writes(self) -> tuple[Notification, list[Write]]:
-        """The notification with its id, which is above the read marker, and its writes."""
+        """The notification with its id, which is above the read marker, and its writes.
+
+        They must be one transaction, though that doubles their price. A row written afterwards
+        could land below the marker, or after an erasure has deleted the receipt that leads to it.
+        """
         recipient_id, copy = self._draft.recipient_id, random.randrange(len(MARKERS))
         marker = read_marker(self._table, recipient_id, copy)
         old_id = self.notification_id or 0
