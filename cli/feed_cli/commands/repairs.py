@@ -27,8 +27,8 @@ from feed_core.kernel.errors import NotFound
 from feed_core.kernel.helpers import chunks
 from feed_core.kernel.ids import channel_id_of, is_channel, rfc_3339
 from feed_core.kernel.ports import timelines_of
-from feed_core.kernel.table import TENANT_ROWS, split_tenant, tail
-from feed_core.kernel.tenants import by_tenant
+from feed_core.kernel.table import split_tenant, tail
+from feed_core.kernel.tenants import by_tenant, prefix_to_scan
 from feed_core.timelines.audit import Drift
 
 ACCOUNTS_AT_ONCE = 100
@@ -126,8 +126,7 @@ def _named(app: App, user_ids: set[str], channel_ids: Iterable[str]) -> list[str
 
 def _all_sources(app: App, doing: str, at_once: int) -> Iterator[tuple[App, list[str]]]:
     """Every account and channel in batches, each with the app of its tenant."""
-    is_of_all_tenants = app.settings.tenant_claim and not app.tenant
-    rows = app.table.scan(TENANT_ROWS.prefix if is_of_all_tenants else ACCOUNTS.prefix)
+    rows = app.table.scan(prefix_to_scan(app, ACCOUNTS.prefix))
     rows = (row for row in rows if split_tenant(row)[1]["pk"].startswith(ACCOUNTS.prefix))
     for batch in chunks(with_progress(rows, doing, " accounts"), at_once):
         yield from ((own, [tail(row["pk"]) for row in its]) for own, its in by_tenant(app, batch))

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from feed_core import migrations
 from feed_core.backends import UnreachableTimelines
-from feed_core.backends.records import CHANGING_KINDS, ProcessCache
+from feed_core.backends.records import ProcessCache
 from feed_core.backends.table_timelines import TableTimelines
 from feed_core.features.catalog import CATALOG
 from feed_core.kernel.app import App
@@ -16,6 +16,7 @@ from feed_core.kernel.dead_letters import recount_dead_letters
 from feed_core.kernel.errors import NoStore, SetupError, Unavailable
 from feed_core.kernel.jobs import QueueName
 from feed_core.kernel.ports import (
+    CHANGING_KINDS,
     Backend,
     Cache,
     Clock,
@@ -78,13 +79,13 @@ def bootstrap(
         timelines = TimelinesWithCopiedLists(client, settings, clock)
         cache = RedisCache(client, clock, metrics, copied=CHANGING_KINDS)
     else:
-        # Until the format has risen, a release that knows of neither saving may be running.
-        saves = backend.is_metered and meta.format == FORMAT
+        # Until the format has risen, an earlier release may be running, which raises no epochs.
+        is_frugal = backend.is_metered and meta.format == FORMAT
         timelines = TableTimelines(
-            backend.timeline_table, meta.namespace, settings, clock, leaves_rows=saves
+            backend.timeline_table, meta.namespace, settings, clock, leaves_rows=is_frugal
         )
         if backend.is_metered:
-            cache = ProcessCache(table, meta.namespace, clock, metrics, keeps=saves)
+            cache = ProcessCache(table, meta.namespace, clock, metrics, keeps=is_frugal)
     return App(settings, backend, table, backend.queue, timelines, cache, clock, metrics, CATALOG)
 
 

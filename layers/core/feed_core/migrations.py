@@ -22,8 +22,8 @@ from feed_core.kernel.store import (
     raise_format,
     record_progress,
 )
-from feed_core.kernel.table import TENANT_ROWS, Item, Update, Write, key_of, present, tail
-from feed_core.kernel.tenants import by_tenant
+from feed_core.kernel.table import Item, Update, Write, key_of, present, tail
+from feed_core.kernel.tenants import by_tenant, prefix_to_scan
 from feed_core.kernel.transaction import commit, in_bulk, retrying
 
 ROWS_PER_PAGE = 500
@@ -137,7 +137,7 @@ def _run_pages(app: App, progress: Progress | None) -> Iterator[Progress | None]
     """After each page of rows, yield where to go on from. The last is None."""
     while progress:
         step = STEPS[progress.step]
-        prefix = TENANT_ROWS.prefix if app.settings.tenant_claim and not app.tenant else step.prefix
+        prefix = prefix_to_scan(app, step.prefix)
         found, last_key = app.table.scan_page(prefix, progress.after, ROWS_PER_PAGE)
         for owner, items in by_tenant(app, found):
             rows = [item for item in items if item["pk"].startswith(step.prefix)]

@@ -15,9 +15,8 @@ from cachetools import TTLCache
 
 from feed_core.kernel.ports import (
     CACHE_SECONDS,
+    CHANGING_KINDS,
     COUNT_RECORDS,
-    POST_RECORDS,
-    PROFILE_RECORDS,
     RECORD_SECONDS,
     Clock,
     Load,
@@ -26,7 +25,6 @@ from feed_core.kernel.ports import (
 from feed_core.kernel.table import Key, Table, Update
 from feed_core.kernel.transaction import retrying
 
-CHANGING_KINDS = POST_RECORDS, PROFILE_RECORDS
 # Their epochs fit in 4 KB, which DynamoDB bills as one read.
 BUCKETS = 512
 # More would not fit in one update, so the epoch that all buckets share is raised instead.

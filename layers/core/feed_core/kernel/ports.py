@@ -160,6 +160,8 @@ POST_RECORDS: Final = "post"
 PROFILE_RECORDS: Final = "profile"
 COUNT_RECORDS: Final = "count"
 GRAPH_RECORDS: Final = "graph"
+CHANGING_KINDS: Final = POST_RECORDS, PROFILE_RECORDS
+"""A copy of these must never outlast a change."""
 
 CACHE_SECONDS: Final = 60
 """How long a cached count, or a record's absence, can outlive a change."""

@@ -28,6 +28,7 @@ from feed_core.kernel.ports import (
 from feed_core.kernel.store import IN_USE, META, apart_from_restores
 from feed_core.kernel.table import (
     EVERYTHING,
+    TENANT_ROWS,
     Item,
     Key,
     Put,
@@ -68,6 +69,11 @@ def by_tenant(app: App, items: Iterable[Item]) -> Iterator[tuple[App, list[Item]
     for tenant, item in map(split_tenant, items):
         grouped[tenant].append(item)
     return ((for_tenant(app, tenant), own) for tenant, own in grouped.items())
+
+
+def prefix_to_scan(app: App, prefix: str) -> str:
+    """A tenant's name comes first in its keys, so a scan of all tenants cannot be any narrower."""
+    return TENANT_ROWS.prefix if app.settings.tenant_claim and not app.tenant else prefix
 
 
 def deletion_key(tenant: str) -> Key:

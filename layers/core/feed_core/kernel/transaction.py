@@ -15,13 +15,7 @@ from feed_core.kernel.app import App
 from feed_core.kernel.errors import CacheUnavailable, ConditionFailed, Contended, Unavailable
 from feed_core.kernel.helpers import chunks
 from feed_core.kernel.jobs import Job, job_item
-from feed_core.kernel.ports import (
-    COUNT_RECORDS,
-    POST_RECORDS,
-    PROFILE_RECORDS,
-    TRUST_SECONDS,
-    Clock,
-)
+from feed_core.kernel.ports import CHANGING_KINDS, COUNT_RECORDS, TRUST_SECONDS, Clock
 from feed_core.kernel.reopenings import Reopened, reopening_write
 from feed_core.kernel.table import (
     Check,
@@ -148,7 +142,7 @@ def invalidate(app: App, kind: str, names: Iterable[str]) -> None:
             # The write is done and must be reported so. Redis is told when it is back.
             with suppress(Unavailable):
                 app.queue.send([Invalidate(user_id=batch[0], kind=kind, names=batch)])
-    if was_missed and kind in (POST_RECORDS, PROFILE_RECORDS):
+    if was_missed and kind in CHANGING_KINDS:
         app.clock.sleep(TRUST_SECONDS)
 
 
@@ -167,6 +161,6 @@ def _records_changed_by(writes: Iterable[Write]) -> dict[str, set[str]]:
     for write in writes:
         kind, _, name = key_written(write)[0].partition("#")
         creates = isinstance(write, Put) and not any(write.expect.values())
-        if kind in (POST_RECORDS, PROFILE_RECORDS) and not (creates or isinstance(write, Check)):
+        if kind in CHANGING_KINDS and not (creates or isinstance(write, Check)):
             changed.setdefault(kind, set()).add(name)
     return changed
