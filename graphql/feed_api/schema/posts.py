@@ -1,7 +1,7 @@
 """Posts and lists of them, and writing them."""
 
 from collections.abc import Callable, Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cache, partial
 from typing import Any, NamedTuple, Self
 
@@ -73,9 +73,7 @@ def post_filter(asked: FilterInput | None) -> PostFilter:
     tags, author_ids, since = given(asked.tags), given(asked.author_ids), given(asked.since)
     limits.check_length("authorIds", author_ids or (), limits.MAX_FILTER_AUTHORS)
     # Rounded up, since a post's time is a whole millisecond.
-    first_id = (
-        -((ids.EPOCH - since) // timedelta(milliseconds=1)) << ids.RANDOM_BITS if since else 0
-    )
+    first_id = -((ids.EPOCH - since) // ids.MILLISECOND) << ids.RANDOM_BITS if since else 0
     return PostFilter(
         None if tags is None else tuple(sorted(limits.check_tags(tags))),
         None if author_ids is None else tuple(sorted(set(map(limits.check_user_id, author_ids)))),
@@ -521,10 +519,7 @@ class Paging(NamedTuple):
     def page_info(
         self, edges: list[PostEdge], has_more: bool, any_in: Callable[[Window], bool]
     ) -> PageInfo:
-        @cache
-        def has_behind() -> bool:
-            return self.behind is not None and any_in(self.behind)
-
+        has_behind = cache(partial(any_in, self.behind)) if self.behind else lambda: False
         flags: list[Callable[[], bool]] = [lambda: has_more, has_behind]
         return page_info(edges, *(flags[::-1] if self.is_backward else flags))
 

@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Generic, NamedTuple, TypeVar
 
+import orjson
+
 T = TypeVar("T")
 
 
@@ -19,6 +21,7 @@ END = 2**64 - 1
 """Above every id. Zero is below every id."""
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MILLISECOND = timedelta(milliseconds=1)
 
 
 def first_id_at(seconds: float) -> int:
@@ -30,7 +33,7 @@ def random_id_at(milliseconds: int) -> int:
 
 
 def milliseconds_of(time: datetime) -> int:
-    return (time - EPOCH) // timedelta(milliseconds=1)
+    return (time - EPOCH) // MILLISECOND
 
 
 def next_id(now: float, after: int) -> int:
@@ -48,7 +51,7 @@ def time_of(id_: int) -> datetime:
 
 
 def time_at(milliseconds: int) -> datetime:
-    return EPOCH + timedelta(milliseconds=milliseconds)
+    return EPOCH + milliseconds * MILLISECOND
 
 
 def to_text(id_: int) -> str:
@@ -74,7 +77,8 @@ def public_notification_id(id_: int) -> str:
 
 
 def rfc_3339(utc: datetime) -> str:
-    return utc.isoformat(timespec="milliseconds").removesuffix("+00:00") + "Z"
+    # A page has one for each post, and `isoformat` takes three times as long.
+    return f"{orjson.dumps(utc)[1:20].decode()}.{utc.microsecond // 1000:03}Z"
 
 
 class Window(NamedTuple):

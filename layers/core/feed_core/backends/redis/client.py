@@ -169,8 +169,8 @@ class RedisClient:
 
         return self._per_key(keys, command, partial, confirmed)
 
-    def get(self, keys: Sequence[bytes]) -> Iterable[tuple[bytes | None, int]]:
-        """Each value, with its shard's generation. Always partial."""
+    def get(self, keys: Sequence[bytes]) -> tuple[list[bytes | None], list[int]]:
+        """The values, and their shards' generations. Always partial."""
         generations = [0] * len(keys)
 
         def command(batch: Sequence[bytes], indexes: Sequence[int], generation: int) -> Command:
@@ -178,7 +178,7 @@ class RedisClient:
                 generations[index] = generation
             return "MGET", *batch
 
-        return zip(self._per_key(keys, command, partial=True), generations, strict=True)
+        return self._per_key(keys, command, partial=True), generations
 
     def delete(self, keys: Sequence[bytes], *, confirmed: bool = False) -> None:
         _raise_failure(self._send(keys, lambda batch, *_: ("DEL", *batch), confirmed)[1])
