@@ -311,6 +311,52 @@ def test_deep_pages_share_their_visits_to_the_sources(make_world, monkeypatch):
     assert next(visits) <= 3 * 30
 
 
+@pytest.fixture
+def long_graphs(monkeypatch):
+    monkeypatch.setattr("feed_core.reading.viewer.LONG_GRAPH", 0)
+    monkeypatch.setattr("feed_core.reading.viewer.LONG_CACHED_GRAPH", 0)
+
+
+@pytest.mark.usefixtures("long_graphs")
+def test_pages_that_were_read_ahead_do_not_load_a_long_list_of_follows(make_world, monkeypatch):
+    mira, posted = follow_a_crowd(make_world(timeline_size=5), 30, 2)
+    assert mira.walk(size=7).ids == posted
+    monkeypatch.delattr("feed_core.kernel.relationships.targets")
+
+    assert mira.walk(size=7).ids == mira.walk_newer(size=7).ids == posted
+
+
+@pytest.mark.usefixtures("long_graphs")
+@pytest.mark.parametrize("mode", ["push", "pull"])
+def test_a_page_looks_up_all_whom_its_posts_name_in_a_long_list_of_follows(
+    make_world, mode, monkeypatch
+):
+    world = make_world(mode=mode)
+    mira, tom, friend, muted, left, far = world.users(
+        "mira", "tom", "friend", "muted", "left", "far"
+    )
+    world.user("app", service=True).save_channel("club")
+    mira.follow(tom, friend, muted, left)
+    for member in mira, far:
+        member.data('mutation { followChannel(channelId: "club") { __typename } }')
+    to_friend, to_far = friend.post("question"), far.post("unfollowed")
+    world.drain()
+    mira.feed()
+    tom.post("to a stranger", replyToId=to_far)
+    tom.repost(muted.post("muted"))
+    left.post("left")
+    far.post("in the club", channelIds=["club"])
+    tom.post("to a friend", replyToId=to_friend)
+    world.drain()
+    mira.on_user("mute", muted)
+    mira.on_user("unfollow", left)
+    mira.feed()
+    monkeypatch.delattr("feed_core.kernel.relationships.targets")
+
+    assert mira.feed(first=1).texts == ["to a friend"]
+    assert mira.feed().texts == ["to a friend", "in the club", "question"]
+
+
 def attempts_until_served(send, most):
     for _ in range(most):
         if "errors" not in (reply := send()).json:

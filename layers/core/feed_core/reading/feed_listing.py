@@ -58,6 +58,13 @@ class Opened(NamedTuple):
             return NO_DIGEST
         return hash_of(struct.pack(f">{len(build_ids)}Q", *build_ids)) | 1
 
+    def ids_in(self, window: Window) -> list[int]:
+        """Of the window that they were read with."""
+        return merge(window, (timeline.ids for timeline in self.timelines))
+
+    def home_covers(self, window: Window) -> bool:
+        return _floor(self.home) <= narrowed(window, self.ids_in(window)).above
+
 
 def open_feed_timelines(viewer: Viewer, read: Read) -> Opened:
     if not viewer.account.exists:
@@ -65,7 +72,7 @@ def open_feed_timelines(viewer: Viewer, read: Read) -> Opened:
     home = open_home(viewer.app, viewer.account, read)
     if home is None or not home.pulled:
         return Opened(home, {})
-    pulled = sorted(viewer.graph.sources.intersection(home.pulled))
+    pulled = sorted(viewer.graph.sources_among(home.pulled))
     lists = open_timelines(viewer.app, [source_list(source_id) for source_id in pulled], read)
     return Opened(home, dict(zip(pulled, lists, strict=True)))
 
@@ -129,17 +136,26 @@ class FeedListing(Listing[Post]):
     def _ids(self, window: Window) -> list[int]:
         """A read that would visit many sources is long too, so that it shares those visits."""
         if not self._is_long:
-            span = self._from_timelines(window)
-            if len(span.unread) < listing.MANY:
-                self._add_unread(span, window.limit, window.ascending)
-                return span.ids_in(window)
+            opened = self._open(window)
+            # The count spares a deep page the list of follows, which saved spans do not need.
+            if opened.home_covers(window) or self._count_pushed(opened) < listing.MANY:
+                span = self._span_of(opened, window)
+                if len(span.unread) < listing.MANY:
+                    self._add_unread(span, window.limit, window.ascending)
+                    return span.ids_in(window)
             self._is_long = True
         return self._through_spans(window)
 
+    def _count_pushed(self, opened: Opened) -> int:
+        """At least this many sources deliver to the home timeline."""
+        account = self.viewer.account
+        return account.following_count - account.muted_count - len(opened.lists)
+
     def _read_span(self, window: Window) -> Span:
-        span = self._from_timelines(window)
+        span = self._span_of(self._open(window), window)
         if (ahead := _read_ahead(span)) > window.limit:
-            return self._from_timelines(window._replace(limit=ahead))
+            window = window._replace(limit=ahead)
+            return self._span_of(self._open(window), window)
         return span
 
     def _make_ready(self, span: Span, window: Window) -> bool:
@@ -149,11 +165,13 @@ class FeedListing(Listing[Post]):
         return True
 
     def _load(self) -> Spans:
-        own_sources = self.viewer.account.own_sources
-        self._sources = sorted(self.viewer.graph.sources.union(each.id for each in own_sources))
         # A timeline built since these were read may hold newer posts, with no arrival.
-        self._known = _by_id(own_sources)
+        self._known = _by_id(self.viewer.account.own_sources)
         return super()._load()
+
+    def _sources(self) -> list[str]:
+        own = (source.id for source in self.viewer.account.own_sources)
+        return sorted(self.viewer.graph.sources.union(own))
 
     def _news_since(self, saved: Spans | None) -> tuple[object, Collection[int] | None]:
         viewer = self.viewer
@@ -163,7 +181,7 @@ class FeedListing(Listing[Post]):
         if arrivals.rebuild_overflowed(since=int(viewer.app.clock.now()) - OVERLAP_SECONDS):
             arrivals = Arrivals(viewer, self.began_at)
         self._is_provable = arrivals.digest != NO_DIGEST
-        state, arrived = [arrivals.digest, self._sources], arrivals.post_ids()
+        state, arrived = arrivals.digest, arrivals.post_ids()
         if saved is None or arrived is None:
             return state, None
         # Saving again would not spare the next read the arrivals that are in the overlap.
@@ -179,7 +197,7 @@ class FeedListing(Listing[Post]):
         if self._is_provable:
             super()._save(spans)
 
-    def _from_timelines(self, window: Window) -> Span:
+    def _open(self, window: Window) -> Opened:
         viewer = self.viewer
         opened = Opened(None, {})
         if self._use_timelines:
@@ -191,7 +209,10 @@ class FeedListing(Listing[Post]):
         if opened.home and opened.home.own > viewer.account.last_post_id:
             # They posted during this request, and the timeline may have only the newest of those.
             self._known |= _by_id(replace(viewer.account, last_post_id=opened.home.own).own_sources)
-        found = merge(window, (timeline.ids for timeline in opened.timelines))
+        return opened
+
+    def _span_of(self, opened: Opened, window: Window) -> Span:
+        found = opened.ids_in(window)
         floors = self._floors_above(opened, narrowed(window, found).above)
         floor = max(floors.values(), default=0)
         span = Span(window.above, window.below, unread=frozenset(floors), floor=floor)

@@ -67,7 +67,6 @@ class Listing(Generic[T]):
         self._hidden_count = 0
         self._is_long = False
         self._spans: Spans | None = None
-        self._sources: Sequence[str] = ()
         self._unproven: set[Span] = set()
         self._ruled_out: dict[int, tuple[str | int, ...]] = {}
         self._visited: list[int] = []
@@ -156,7 +155,7 @@ class Listing(Generic[T]):
             return True
         self._unproven.remove(span)
         listed = self._list_ids(Window(span.listed + 1, span.above, span.below, window.ascending))
-        span.ids.intersection_update(listed)
+        span.ids = sorted(set(listed).intersection(span.ids))
         return _checksum(listed) == span.checksum
 
     @property
@@ -180,6 +179,10 @@ class Listing(Generic[T]):
             self._unproven = set(spans.items)
             self._unsaved_work += len(reopened or ())
         return spans
+
+    def _sources(self) -> Sequence[str]:
+        """All that a span can have `unread`, in order."""
+        return ()
 
     def _news_since(self, saved: Spans | None) -> tuple[object, Collection[int] | None]:
         """What else the spans depend on, and the ids that they lack, if that is known."""

@@ -1,18 +1,21 @@
 """What is remembered of a long read, in an item that expires. Losing it costs only speed."""
 
 import json
+import struct
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 
+from feed_core.kernel.helpers import digest
 from feed_core.kernel.ids import Window
 from feed_core.kernel.reopenings import entry_for
 from feed_core.kernel.table import Key, Put, Rows, Table, item_at
 
 SAVED_SPANS = Rows("timeline#spans#")
-FORMAT = 3
+FORMAT = 4
 LIFE_SECONDS = 7 * 86_400
 # Neighbours are joined up to this many ids, so a hidden run of any length becomes one span.
 JOINED_IDS = 100
@@ -41,7 +44,8 @@ class Span:
 
     above: int
     below: int
-    ids: set[int] = field(default_factory=set)
+    ids: list[int] = field(default_factory=list)
+    """Ascending."""
     marks: set[int] = field(default_factory=set)
     """Of the sources and posts that hide the ids which were taken out."""
     unread: frozenset[str] = frozenset()
@@ -52,12 +56,17 @@ class Span:
     checksum: int = 0
 
     def ids_in(self, window: Window) -> list[int]:
-        inside = (id_ for id_ in self.ids if window.above < id_ < window.below)
-        return sorted(inside, reverse=not window.ascending)[: window.limit]
+        start, end = bisect_right(self.ids, window.above), bisect_left(self.ids, window.below)
+        if window.ascending:
+            return self.ids[start : min(end, start + window.limit)]
+        return self.ids[max(start, end - window.limit) : end][::-1]
+
+    def holds(self, id_: int) -> bool:
+        return bisect_left(self.ids, id_) < bisect_right(self.ids, id_)
 
     def fill(self, window: Window, found: Sequence[int]) -> None:
         """Hold what a read of the window found. A full answer says nothing of what lies past it."""
-        self.ids = set(found)
+        self.ids = sorted(found)
         if len(found) == window.limit and window.ascending:
             self.below = found[-1] + 1
         elif len(found) == window.limit:
@@ -73,7 +82,7 @@ class Span:
 
     def joined(self, upper: "Span") -> "Span":
         listed, checksum = self.listed + upper.listed, self.checksum ^ upper.checksum
-        ids, marks = self.ids | upper.ids, self.marks | upper.marks
+        ids, marks = self.ids + upper.ids, self.marks | upper.marks
         return Span(self.above, upper.below, ids, marks, listed=listed, checksum=checksum)
 
 
@@ -107,8 +116,8 @@ class Spans:
 
     def add(self, ids: Iterable[int]) -> None:
         for id_ in ids:
-            if span := self.holding(id_):
-                span.ids.add(id_)
+            if (span := self.holding(id_)) and not span.holds(id_):
+                insort(span.ids, id_)
 
     def reopen(self, entries: Sequence[int]) -> None:
         """Drop the spans that rest on these entries of the log, and judge its posts again."""
@@ -120,8 +129,8 @@ class Spans:
         """Take out the ids, each with what its verdict rests on. Returns how many were held."""
         count = 0
         for span in self.items:
-            held = span.ids & hidden.keys()
-            span.ids -= held
+            if held := set(filter(span.holds, hidden)):
+                span.ids = [id_ for id_ in span.ids if id_ not in held]
             subjects = {subject for id_ in held for subject in hidden[id_]}
             span.marks.update(mark_of(entry_for(subject)) for subject in subjects)
             count += len(held)
@@ -146,27 +155,34 @@ class Spans:
                 self.items.append(span)
 
 
-def read_spans(table: Table, key: Key, sources: Sequence[str]) -> Spans | None:
-    """`sources` names a feed's sources in a fixed order, which the fingerprint must cover."""
+def read_spans(table: Table, key: Key, sources: Callable[[], Sequence[str]]) -> Spans | None:
+    """`sources` names a feed's sources in order. Only a read that was cut short needs them."""
     item = table.get(key)
     if item is None or item["format"] != FORMAT:
         return None
+    names = sources() if item["sources"] else ()
+    if item["sources"] and item["sources"] != digest(*names):
+        return None
+    packed, spans = b64decode(item["ids"]), []
     rows = json.loads(zlib.decompress(b64decode(item["spans"])))
-    spans = [
-        Span(above, below, set(ids), set(marks), _names_in(unread, sources), *rest)
-        for above, below, ids, marks, unread, *rest in rows
-    ]
+    for above, below, (start, count, wide), marks, unread, *rest in rows:
+        ids = [*struct.unpack_from(f"<{count}Q", packed, start), *wide]
+        spans.append(Span(above, below, ids, set(marks), _names_in(unread, names), *rest))
     return Spans(item["fingerprint"], item["reopenings"], item["taken_at"], item["own"], spans)
 
 
-def spans_write(key: Key, spans: Spans, sources: Sequence[str]) -> Put:
-    def row(span: Span) -> list[object]:
+def spans_write(key: Key, spans: Spans, sources: Callable[[], Sequence[str]]) -> Put:
+    names = sources() if any(span.unread for span in spans.items) else ()
+    packed, rows = bytearray(), []
+    for span in spans.items:
+        # Every deep page reads thousands of ids, so those that fit in 64 bits are not left as JSON.
+        count = bisect_left(span.ids, 2**64)
+        ids = len(packed), count, span.ids[count:]
+        packed += struct.pack(f"<{count}Q", *span.ids[:count])
         # A bit for each source, since 10,000 names would not fit an item.
-        bits = sum(1 << at for at, name in enumerate(sources) if name in span.unread)
-        sets = sorted(span.ids), sorted(span.marks), f"{bits:x}"
-        return [span.above, span.below, *sets, span.floor, span.listed, span.checksum]
-
-    packed = zlib.compress(json.dumps(list(map(row, spans.items))).encode(), level=1)
+        bits = sum(1 << at for at, name in enumerate(names) if name in span.unread)
+        sets = ids, sorted(span.marks), f"{bits:x}"
+        rows.append([span.above, span.below, *sets, span.floor, span.listed, span.checksum])
     item = item_at(
         key,
         format=FORMAT,
@@ -174,7 +190,9 @@ def spans_write(key: Key, spans: Spans, sources: Sequence[str]) -> Put:
         reopenings=spans.reopenings,
         taken_at=spans.taken_at,
         own=spans.own,
-        spans=b64encode(packed).decode(),
+        sources=digest(*names) if names else "",
+        ids=b64encode(packed).decode(),
+        spans=b64encode(zlib.compress(json.dumps(rows).encode(), level=1)).decode(),
         expires=spans.taken_at + LIFE_SECONDS,
     )
     return Put(item)

@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 # With more relationships than this, a request that needs only a few looks those up.
 LONG_GRAPH = 500
+# Decoding this many from Redis costs as much as looking up a page's authors.
+LONG_CACHED_GRAPH = 2_000
 # These rules never look at whom the viewer follows or mutes, so that is not loaded for them.
 _WITHOUT_GRAPH = (rules.exists, rules.in_touch, rules.profile_shown)
 
@@ -37,6 +39,7 @@ class Graph:
         self._account = account
         self._known: dict[Relationship, bool] = {}
         self._counts = {relation: getattr(account, name) for relation, name in COUNTED.items()}
+        self._size = sum(self._counts.values())
 
     @lazy
     def whole(self) -> dict[Relation, frozenset[str]]:
@@ -63,9 +66,23 @@ class Graph:
         """The sources of the user's feed, besides their own posts."""
         return self.whole[Relation.FOLLOW] - self.whole[Relation.MUTE]
 
+    def sources_among(self, source_ids: Collection[str]) -> set[str]:
+        graph = self.for_feed(source_ids)
+        return (set(source_ids) & graph[Relation.FOLLOW]) - graph[Relation.MUTE]
+
+    def for_feed(self, source_ids: Iterable[str]) -> Mapping[Relation, Set[str]]:
+        """Like `about`, but a feed is read so often that a longer list is worth caching.
+
+        Where each look-up is billed, a list of any length is.
+        """
+        app = self._app
+        if app.backend.is_metered or (app.settings.redis_url and self._size <= LONG_CACHED_GRAPH):
+            return self.whole
+        return self.about(source_ids)
+
     def about(self, source_ids: Iterable[str]) -> Mapping[Relation, Set[str]]:
         """Like `whole`, but right only about these and those that were asked about before."""
-        if "whole" in vars(self) or sum(self._counts.values()) <= LONG_GRAPH:
+        if "whole" in vars(self) or self._size <= LONG_GRAPH:
             return self.whole
         relations = [relation for relation, count in self._counts.items() if count]
         me = self._account.id
@@ -122,7 +139,8 @@ class Viewer:
         facts = self.facts
         self._load_posts(post_ids)
         if rule is rules.in_feed:
-            self._set_graph(self.graph.whole)
+            live = filter(is_live, map(facts.posts.get, post_ids))
+            self._set_graph(self.graph.for_feed(id_ for post in live for id_ in _named_by(post)))
         verdicts: dict[int, Post | Hidden] = {}
         for post_id in post_ids:
             post = facts.posts[post_id]
@@ -257,6 +275,11 @@ class Viewer:
 
 def shown(verdicts: Mapping[K, T | Hidden]) -> list[T]:
     return [each for each in verdicts.values() if not isinstance(each, Hidden)]
+
+
+def _named_by(post: Post) -> Iterable[str]:
+    """Those whom `rules.subscribed` asks about."""
+    return filter(None, (post.author_id, post.reply_to_author, *post.channels))
 
 
 def _to_profiles(source_ids: list[str], records: Mapping[str, Item]) -> dict[str, Profile | None]:
