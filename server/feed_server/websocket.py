@@ -4,13 +4,13 @@ import asyncio
 import logging
 import threading
 import time
-from asyncio import Event
+from asyncio import AbstractEventLoop, Event
 from collections import Counter, defaultdict
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing, contextmanager, suppress
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from contextvars import Context
+from operator import itemgetter
+from weakref import WeakKeyDictionary
 
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
@@ -18,11 +18,12 @@ from feed_api import graphql_ws
 from feed_api.graphql_ws import PROTOCOL, Close, Complete, Init, Ping, Subscribe, Subscription
 from feed_api.http import Api, new_correlation_id
 from feed_core.features.live import Watch
+from feed_core.features.live.crowds import Looked, crowd_key, look_together
 from feed_core.kernel.accounts import Caller
 from feed_core.kernel.app import App, Deadline
 from feed_core.kernel.errors import STORE_FAILURES, BadInput, Unavailable
+from feed_core.kernel.helpers import chunks
 from feed_core.kernel.jobs import correlation_id
-from feed_core.kernel.ports import CACHE_SECONDS, Cache, Load
 from feed_core.kernel.telemetry import log_failure, log_request
 from feed_server.pool import Client, Pool, by_token, by_user
 
@@ -33,36 +34,55 @@ PAUSE_AFTER_HINT_SECONDS = 0.1
 RETRY_SECONDS = 1
 # Only where the workers cannot reach this process, as Lambda's cannot.
 POLL_SECONDS = 0.5
+LOOKS_AT_ONCE = 100
 
-Wake = Callable[[], object]
+Wake = tuple[AbstractEventLoop, Event]
 
 _log = logging.getLogger(__name__)
 
 
-class _SharedLoads:
-    """A cache for looks, so that one post's listeners load it and its author once between them."""
+class _Crowd:
+    """The woken subscriptions of one event loop, which look in batches, one batch at a time.
 
-    def __init__(self, cache: Cache) -> None:
-        self._cache, self.invalidate = cache, cache.invalidate
-        self.forget()
+    Threads that each made small reads would spend most of their time passing the GIL around.
+    """
 
-    def forget(self) -> None:
-        """Call before waking anyone, so that no look goes by what was loaded before its news."""
-        self._loaded: dict[tuple[str, ...], Mapping[str, Any]] = {}
+    def __init__(self, app: App, pool: Pool) -> None:
+        self._app, self._pool = app, pool
+        self._waiting: list[tuple[tuple[str, int], Watch, asyncio.Future[Looked | None]]] = []
+        self._task: asyncio.Task[None] | None = None
 
-    def fetch(
-        self, kind: str, names: Sequence[str], load: Load, seconds: int = CACHE_SECONDS
-    ) -> Mapping[str, Any]:
-        loaded, key = self._loaded, (kind, *names)
-        if key not in loaded:
-            loaded[key] = self._cache.fetch(kind, names, load, seconds)
-        return loaded[key]
+    async def look(self, watch: Watch) -> Looked | None:
+        """None if it must look alone. Everything is read after this call."""
+        if (key := crowd_key(watch)) is None:
+            return None
+        answer: asyncio.Future[Looked | None] = asyncio.Future()
+        self._waiting.append((key, watch, answer))
+        self._task = self._task or asyncio.create_task(self._work(), context=Context())
+        return await answer
+
+    async def _work(self) -> None:
+        while self._waiting:
+            waiting, self._waiting = sorted(self._waiting, key=itemgetter(0)), []
+            for batch in chunks(waiting, LOOKS_AT_ONCE):
+                _, watches, answers = zip(*batch, strict=True)
+                looked: list[Looked | None] = [None] * len(batch)
+                try:
+                    looked = await self._pool.run(Client(self), look_together, self._app, watches)
+                except STORE_FAILURES:
+                    pass
+                except Exception as error:
+                    log_failure(error)
+                for answer, each in zip(answers, looked, strict=True):
+                    if not answer.cancelled():
+                        answer.set_result(each)
+        self._task = None
 
 
 class Hub:
     def __init__(self, app: App, pool: Pool) -> None:
-        self._loads = _SharedLoads(app.cache)
-        self._app, self._pool = replace(app, cache=self._loads), pool
+        self._app, self._pool = app, pool
+        self._crowds: WeakKeyDictionary[AbstractEventLoop, _Crowd] = WeakKeyDictionary()
         self._lock = threading.Lock()
         self._topics: dict[Wake, frozenset[str]] = {}
         self._listeners: defaultdict[str, set[Wake]] = defaultdict(set)
@@ -73,14 +93,18 @@ class Hub:
         """Nothing is read until the last hint has been taken, so a slow client builds no queue."""
         woken, client = Event(), Client(user_id)
         watch: Watch | None = None
-        wake = partial(asyncio.get_running_loop().call_soon_threadsafe, woken.set)
+        loop = asyncio.get_running_loop()
+        wake, crowd = (loop, woken), self._crowds.setdefault(loop, _Crowd(self._app, self._pool))
         with self._subscribed(user_id, wake):
             while True:
                 woken.clear()
                 try:
                     last = watch = watch or await self._pool.run(client, begin)
                     self._listen(wake, last.topics)
-                    watch, has_news = await self._pool.run(client, last.look, self._app)
+                    if looked := await crowd.look(last):
+                        watch, has_news = looked
+                    else:
+                        watch, has_news = await self._pool.run(client, last.look, self._app)
                 except Unavailable:
                     # An outage delays hints; it does not end the subscription.
                     await asyncio.sleep(RETRY_SECONDS)
@@ -114,8 +138,6 @@ class Hub:
         with self._lock:
             before, self._topics[wake] = self._topics[wake], topics
             for topic in topics - before:
-                # Its news until now woke nobody.
-                self._loads.forget()
                 self._listeners[topic].add(wake)
             for topic in before - topics:
                 self._listeners[topic].remove(wake)
@@ -146,11 +168,19 @@ class Hub:
 
     def _wake(self, topics: set[str] | None) -> None:
         """None stands for every topic."""
-        self._loads.forget()
+        by_loop: defaultdict[AbstractEventLoop, list[Event]] = defaultdict(list)
         with self._lock:
             heard = self._listeners.keys() if topics is None else self._listeners.keys() & topics
-            for wake in {wake for topic in heard for wake in self._listeners[topic]}:
-                wake()
+            for loop, woken in {wake for topic in heard for wake in self._listeners[topic]}:
+                by_loop[loop].append(woken)
+            # In one call, so that they all join the same crowd.
+            for loop, events in by_loop.items():
+                loop.call_soon_threadsafe(_set_all, events)
+
+
+def _set_all(events: list[Event]) -> None:
+    for event in events:
+        event.set()
 
 
 MAX_OPERATIONS = 20

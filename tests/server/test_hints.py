@@ -41,7 +41,7 @@ class Server:
         self._hub = None
         self._asleep = set()
         self._mailbox = world.backend.broadcast.open_mailbox()
-        server, look = self, BaseWatch.look
+        server = self
 
         class Alarm(asyncio.Event):
             async def wait(self):
@@ -51,12 +51,16 @@ class Server:
                 finally:
                     server._asleep.discard(self)
 
-        def counted(*arguments):
-            self.looks += 1
-            self.before_look()
-            return look(*arguments)
+        def counted(look):
+            def counted_look(*arguments):
+                self.looks += 1
+                self.before_look()
+                return look(*arguments)
 
-        monkeypatch.setattr(BaseWatch, "look", counted)
+            return counted_look
+
+        monkeypatch.setattr(BaseWatch, "look", counted(BaseWatch.look))
+        monkeypatch.setattr(websocket, "look_together", counted(websocket.look_together))
         monkeypatch.setattr(Hub, "_collect", lambda hub: setattr(self, "_hub", hub))
         monkeypatch.setattr(websocket, "Event", Alarm)
         monkeypatch.setattr(websocket, "PAUSE_AFTER_HINT_SECONDS", 0)
@@ -90,8 +94,9 @@ class Server:
 
 
 @pytest.fixture
-def world(tmp_path):
-    with closing(World(tmp_path, celebrity_threshold=2)) as world:
+def world(tmp_path, request):
+    settings = getattr(request, "param", {})
+    with closing(World(tmp_path, celebrity_threshold=2, **settings)) as world:
         yield world
 
 
@@ -172,6 +177,66 @@ def test_a_burst_of_posts_is_one_hint(world, server):
         tom.post(f"post {n}")
 
     assert len(server.settle(socket)) == 1
+
+
+@pytest.mark.parametrize("world", [{"mode": "push"}, {"mode": "pull"}], indirect=True)
+def test_a_crowd_looks_together_and_each_is_judged_alone(world, server):
+    tom, mira, fan, deaf, banned = world.users("tom", "mira", "fan", "deaf", "banned")
+    for follower in mira, fan, deaf, banned:
+        follower.follow(tom)
+    deaf.on_user("mute", tom)
+    sockets = []
+    for follower in mira, fan, deaf, banned:
+        sockets.append(server.subscribe(follower.authorization))
+        world.clock.sleep(10)
+    world.user("admin", admin=True).suspend(banned)
+    looks = server.looks
+
+    tom.post("news")
+
+    answers = [[message["type"] for message in server.settle(socket)] for socket in sockets]
+    assert answers == [["next"], ["next"], [], ["error"]]
+    # One for the crowd, and one that finds the suspension.
+    assert server.looks == looks + 2
+
+
+@pytest.mark.parametrize("world", [{"mode": "pull", "tenant_claim": "org"}], indirect=True)
+def test_tenants_in_one_crowd_share_nothing(world, server):
+    sockets, authors = [], []
+    for tenant in "acme", "beta":
+        mira, tom = world.users("mira", "tom", tenant=tenant)
+        mira.follow(tom)
+        sockets.append(server.subscribe(mira.authorization))
+        authors.append(tom)
+    looks = server.looks
+
+    for tom in authors:
+        tom.post("news")
+    world.user("admin", admin=True, tenant="acme").suspend(authors[0])
+
+    assert [len(server.settle(socket)) for socket in sockets] == [0, 1]
+    assert server.looks == looks + 1
+
+
+def test_a_post_that_arrives_during_a_slow_crowds_look_gets_its_own_hint(
+    world, server, monkeypatch
+):
+    mira, tom = world.users("mira", "tom")
+    mira.follow(tom)
+    socket = server.subscribe(mira.authorization)
+    catch_up = FeedWatch.catch_up
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(FeedWatch, "catch_up", catch_up)
+        tom.post("second")
+        world.drain()
+        world.clock.sleep(10)
+        return catch_up(*arguments)
+
+    monkeypatch.setattr(FeedWatch, "catch_up", overtaken)
+    tom.post("first")
+
+    assert [len(server.settle(socket)) for _ in range(3)] == [1, 1, 0]
 
 
 def test_a_muted_author_gives_no_hint_and_a_stranger_not_even_a_look(world, server):
@@ -262,7 +327,8 @@ def test_notifications_give_hints_only_when_their_user_sees_a_change(world, serv
 
 
 def test_an_outage_only_delays_a_hint(world, server):
-    mira = world.user("mira")
+    mira, tom = world.users("mira", "tom")
+    mira.follow(tom)
     socket = server.subscribe(mira.authorization)
     over_at = server.looks + 3
 
@@ -271,7 +337,7 @@ def test_an_outage_only_delays_a_hint(world, server):
             raise Unavailable("The table is overloaded.")
 
     server.before_look = fail_twice
-    mira.post("news")
+    tom.post("news")
 
     assert [message["type"] for message in server.settle(socket)] == ["next"]
     assert server.looks == over_at
@@ -368,9 +434,9 @@ def test_nothing_is_read_for_a_client_that_has_not_taken_its_last_hint(
     world, monkeypatch, has_broadcast
 ):
     """Without a broadcast, as on DynamoDB, the first hint shows that the server polls."""
-    mira, looked, look = world.user("mira"), threading.Semaphore(0), BaseWatch.look
+    mira, looked, look = world.user("mira"), threading.Semaphore(0), Feed.catch_up
     monkeypatch.setattr(websocket, "POLL_SECONDS", 0.01)
-    monkeypatch.setattr(BaseWatch, "look", lambda *given: (look(*given), looked.release())[0])
+    monkeypatch.setattr(Feed, "catch_up", lambda *given: (look(*given), looked.release())[0])
     if not has_broadcast:
         world.backend.broadcast = Broadcast()
 

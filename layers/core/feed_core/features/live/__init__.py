@@ -64,11 +64,11 @@ class BaseWatch(BaseModel, ABC):
         admin = accounts.get_account_or_erased(app.table, self.admin_id) if self.admin_id else None
         if admin and admin.suspended:
             raise Forbidden("The admin's own account is suspended.")
-        changes, news = self._look(Viewer(app, account or accounts.placeholder(self.user_id)))
-        return self.model_copy(update={**changes, "has_account": account is not None}), news
+        watch = self.model_copy(update={"has_account": account is not None})
+        return watch._look(Viewer(app, account or accounts.placeholder(self.user_id)))
 
     @abstractmethod
-    def _look(self, viewer: Viewer) -> tuple[dict[str, object], bool]: ...
+    def _look(self, viewer: Viewer) -> tuple[Self, bool]: ...
 
     def _any_new(self, found: tuple[int, ...]) -> bool:
         return max(found, default=0) >= ids.first_id_at(self.since)
@@ -84,17 +84,23 @@ class FeedWatch(BaseWatch):
     def topic(self) -> str:
         return home_timeline(self.user_id)
 
-    def _look(self, viewer: Viewer) -> tuple[dict[str, object], bool]:
-        if self.token and self.token.digest != NO_DIGEST:
-            answer = Feed(viewer).catch_up(self.token, viewer.app.settings.timeline_size)
-            if not answer.reset:
-                # Catch-up repeats what arrived in its overlap, which is not news twice.
-                arrived = tuple(post.id for post in answer.posts)
-                news = not set(arrived) <= set(self.seen)
-                return {"token": answer.sync_token, "seen": arrived}, news
-        return self._start_again(viewer)
+    def catch_up(self, viewer: Viewer, began_at: int = 0) -> tuple[Self, bool] | None:
+        """A look, unless it must start again. Give `began_at` if the arrivals were read earlier."""
+        if not self.token or self.token.digest == NO_DIGEST:
+            return None
+        token = self.token._replace(began_at=began_at)
+        answer = Feed(viewer).catch_up(token, viewer.app.settings.timeline_size)
+        if answer.reset:
+            return None
+        # Catch-up repeats what arrived in its overlap, which is not news twice.
+        arrived = tuple(post.id for post in answer.posts)
+        news = not set(arrived) <= set(self.seen)
+        return self.model_copy(update={"token": answer.sync_token, "seen": arrived}), news
 
-    def _start_again(self, viewer: Viewer) -> tuple[dict[str, object], bool]:
+    def _look(self, viewer: Viewer) -> tuple[Self, bool]:
+        return self.catch_up(viewer) or self._start_again(viewer)
+
+    def _start_again(self, viewer: Viewer) -> tuple[Self, bool]:
         feed = Feed(viewer)
         top = tuple(post.id for post in feed.page(Window(1)).items)
         before, token = self.token, feed.sync_token
@@ -106,7 +112,8 @@ class FeedWatch(BaseWatch):
             # Without timelines every catch-up resets, so only a difference is news.
             is_blind = before.digest == token.digest == NO_DIGEST
             news = not is_blind or (self.top, before.version) != (top, token.version)
-        return {"token": token, "top": top, "seen": seen, "pulled": _pulled_by(viewer)}, news
+        changes = {"token": token, "top": top, "seen": seen, "pulled": _pulled_by(viewer)}
+        return self.model_copy(update=changes), news
 
 
 class NotificationsWatch(BaseWatch):
@@ -118,7 +125,7 @@ class NotificationsWatch(BaseWatch):
     def topic(self) -> str:
         return notifications_topic(self.user_id)
 
-    def _look(self, viewer: Viewer) -> tuple[dict[str, object], bool]:
+    def _look(self, viewer: Viewer) -> tuple[Self, bool]:
         page = notification_page(viewer, Window(_NOTIFICATIONS_COMPARED))
         newest = tuple(notification.id for notification in page.items)
         read_marker = rows.read_marker(viewer.app.table, viewer.id)
@@ -126,7 +133,7 @@ class NotificationsWatch(BaseWatch):
             news = self._any_new(newest)
         else:
             news = (newest, read_marker) != (self.newest, self.read_marker)
-        return {"newest": newest, "read_marker": read_marker}, news
+        return self.model_copy(update={"newest": newest, "read_marker": read_marker}), news
 
 
 Watch = FeedWatch | NotificationsWatch

@@ -1,0 +1,130 @@
+"""Many looks on a few reads, for the crowd that one post wakes.
+
+Accounts are read first, then arrivals, and then what those name, as in a single look. So every post
+is judged by records that were loaded after it arrived.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NoReturn, cast
+
+from feed_core.features.live import FeedWatch, Watch
+from feed_core.kernel import accounts
+from feed_core.kernel.app import App
+from feed_core.kernel.errors import FeedError
+from feed_core.kernel.ports import (
+    CACHE_SECONDS,
+    GRAPH_RECORDS,
+    Cache,
+    Load,
+    Timeline,
+    Timelines,
+    is_source_list,
+    owner_of,
+    source_list,
+)
+from feed_core.kernel.tenants import for_tenant, is_open
+from feed_core.reading.feed_listing import NO_DIGEST
+from feed_core.reading.viewer import Viewer
+from feed_core.timelines.fan_out import OVERLAP_SECONDS
+
+Looked = tuple[Watch, bool]
+
+
+def crowd_key(watch: Watch) -> tuple[str, int] | None:
+    """Watches with one key share a read of their arrivals. One with none must look alone."""
+    if not isinstance(watch, FeedWatch) or watch.admin_id:
+        return None
+    token = watch.token
+    return (watch.tenant, token.taken_at) if token and token.digest != NO_DIGEST else None
+
+
+def look_together(app: App, watches: Sequence[Watch]) -> list[Looked | None]:
+    """What each one's `look` would give, or None if it must be called.
+
+    Whatever is slow or fails is left to that, such as a reset or a suspended account, so that one
+    subscriber holds up no others.
+    """
+    by_tenant: defaultdict[str, dict[int, FeedWatch]] = defaultdict(dict)
+    for at, watch in enumerate(watches):
+        if isinstance(watch, FeedWatch) and crowd_key(watch):
+            by_tenant[watch.tenant][at] = watch
+    looked: dict[int, Looked | None] = {}
+    for tenant, own in by_tenant.items():
+        with suppress(FeedError):
+            answers = _look_in_tenant(for_tenant(app, tenant), list(own.values()))
+            looked.update(zip(own, answers, strict=True))
+    return list(map(looked.get, range(len(watches))))
+
+
+def _look_in_tenant(app: App, watches: list[FeedWatch]) -> list[Looked | None]:
+    if app.tenant:
+        is_open(app)
+    began_at = int(app.clock.now())
+    users = accounts.get_accounts(app.table, {watch.user_id for watch in watches})
+    arrivals = _Arrivals(app.timelines, watches)
+    shared = replace(app, timelines=cast(Timelines, arrivals), cache=_SharedLoads(app.cache))
+    # A list of follows that is not cached is left for its own viewer to load.
+    graphs = [accounts.graph_name(users[id_]) for id_ in users.keys() & arrivals.need_graphs]
+    shared.cache.fetch(GRAPH_RECORDS, graphs, lambda _: {})
+
+    def look(watch: FeedWatch) -> Looked | None:
+        with suppress(_NotRead):
+            if (user := users.get(watch.user_id)) and user.is_active:
+                return watch.catch_up(Viewer(shared, user), began_at)
+        return None
+
+    return app.table.each(look, watches)
+
+
+class _NotRead(Exception):
+    """A look needs more of the timelines than their arrivals."""
+
+
+class _Arrivals:
+    """Stands in for the timelines, with the arrivals that the watches will ask for."""
+
+    def __init__(self, timelines: Timelines, watches: Iterable[FeedWatch]) -> None:
+        wanted: defaultdict[int, set[str]] = defaultdict(set)
+        for watch in watches:
+            assert watch.token
+            since = watch.token.taken_at - OVERLAP_SECONDS
+            wanted[since].update([watch.topic], map(source_list, watch.pulled))
+        self._read = {
+            (name, since): timeline
+            for since, names in wanted.items()
+            for name, timeline in zip(names, timelines.arrivals(list(names), since), strict=True)
+            if timeline and timeline.ready
+        }
+        self.need_graphs = {
+            owner_of(name)
+            for (name, _), timeline in self._read.items()
+            if not is_source_list(name) and (timeline.ids or timeline.pulled)
+        }
+
+    def arrivals(self, names: Sequence[str], since: int) -> list[Timeline | None]:
+        try:
+            return [self._read[name, since] for name in names]
+        except KeyError:
+            raise _NotRead from None
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise _NotRead
+
+
+class _SharedLoads:
+    """A cache through which one post's listeners load it and its author once between them."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache, self.invalidate = cache, cache.invalidate
+        self._loaded: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+
+    def fetch(
+        self, kind: str, names: Sequence[str], load: Load, seconds: int = CACHE_SECONDS
+    ) -> Mapping[str, Any]:
+        loaded = self._loaded[kind]
+        if missing := [name for name in names if name not in loaded]:
+            loaded.update(self._cache.fetch(kind, missing, load, seconds))
+        return {name: loaded[name] for name in names if name in loaded}
