@@ -6,8 +6,8 @@ passes the limit has used no more memory than the limit.
 
 from typing import Any, NamedTuple
 
-import orjson
 from graphql import GraphQLError, GraphQLObjectType, GraphQLSchema, located_error
+from orjson import Fragment, dumps
 
 from feed_api.context import Context
 from feed_api.plan import Field, Plan, Shape
@@ -32,7 +32,7 @@ class Info(NamedTuple):
 
 
 class Result(NamedTuple):
-    data: orjson.Fragment | None
+    data: Fragment | None
     errors: list[GraphQLError]
 
 
@@ -45,7 +45,7 @@ def execute(plan: Plan, arguments: Arguments, context: Context | None, root: Any
         return Result(None, run.errors)
     except _LimitPassed as limit:
         raise BadInput(str(limit)) from None
-    return Result(orjson.Fragment(bytes(run.out)), run.errors)
+    return Result(Fragment(bytes(run.out)), run.errors)
 
 
 class _NullSpreads(Exception):
@@ -68,22 +68,22 @@ class _Run:
 
     def write_object(self, fields: tuple[Field, ...], source: Any, path: _Path) -> None:
         out = self.out
-        opening = len(out)
+        start = opening = len(out)
         for field in fields:
             out += field.label
-            start, shape = len(out), field.shape
+            shape = field.shape
             try:
-                value = field.read(source) if field.read else self._resolve(field, source)
+                value = read(source) if (read := field.read) else self._resolve(field, source)
                 # Most fields are text or objects, which this spares a call or two.
-                if shape.is_text and type(value) is str:
-                    out += orjson.dumps(value)
-                elif value is not None and shape.selections and not shape.is_abstract:
-                    self.write_object(shape.selections[0][1], value, (path, field.key))
+                if type(value) is shape.as_is:
+                    out += dumps(value)
+                elif shape.fields and value is not None:
+                    self.write_object(shape.fields, value, (path, field.key))
                 else:
                     self._write_value(field, shape, value, (path, field.key))
             except Exception as error:
-                self._write_null(field, shape, error, (path, field.key), start)
-            if len(out) > MAX_ANSWER_BYTES:
+                self._write_null(field, shape, error, (path, field.key), start + len(field.label))
+            if (start := len(out)) > MAX_ANSWER_BYTES:
                 raise _LimitPassed(
                     "The answer is too large; the limit is 16 MB. Ask for smaller pages. "
                     "Any mutation that has run stands."
@@ -115,10 +115,10 @@ class _Run:
             self.out += encode(shape.coerce(value))
         elif shape.item:
             self._write_list(field, shape.item, value, path)
-        elif shape.is_abstract:
+        elif shape.fields is None:
             self.write_object(_fields_for(value, shape), value, path)
         else:
-            self.write_object(shape.selections[0][1], value, path)
+            self.write_object(shape.fields, value, path)
 
     def _write_list(self, field: Field, shape: Shape, items: Any, path: _Path) -> None:
         out = self.out

@@ -34,6 +34,7 @@ from feed_api.binding import declaration
 # Measured with tracemalloc, and rounded up.
 _BYTES_PER_FIELD = 700
 _BYTES_PER_USE = 10
+_AS_IS: dict[str, type] = {"String": str, "ID": str, "Boolean": bool}
 
 
 @dataclass(slots=True, eq=False)
@@ -45,9 +46,10 @@ class Shape:
     item: "Shape | None" = None
     selections: "tuple[tuple[GraphQLObjectType, tuple[Field, ...]], ...]" = ()
     """The fields to write for each type that the object can have."""
-    is_abstract: bool = False
-    is_text: bool = False
-    """A String or an ID, so a `str` needs no coercing."""
+    fields: "tuple[Field, ...] | None" = None
+    """The same, if it can have only one."""
+    as_is: type | None = None
+    """The Python type whose values need no coercing."""
 
 
 @dataclass(slots=True, eq=False)
@@ -160,7 +162,8 @@ class _Compiler:
         if isinstance(kind, GraphQLList):
             return Shape(nullable, item=self._shape(kind.of_type, nodes))
         if is_leaf_type(kind):
-            return Shape(nullable, kind.coerce_output_value, is_text=kind.name in ("String", "ID"))
+            return Shape(nullable, kind.coerce_output_value, as_is=_AS_IS.get(kind.name))
         sets = [node.selection_set for node in nodes if node.selection_set]
         selections = tuple((each, self.select(each, sets)) for each in self._possible(kind.name))
-        return Shape(nullable, selections=selections, is_abstract=is_abstract_type(kind))
+        fields = None if is_abstract_type(kind) else selections[0][1]
+        return Shape(nullable, selections=selections, fields=fields)

@@ -126,7 +126,8 @@ class FeedListing(Listing[Post]):
 
         first = filtered if post_filter.name else rules.subscribed
         judge = partial(viewer.judge, rule=rules.in_feed, first=first)
-        super().__init__(viewer, "feed", self._ids, judge, post_filter)
+        # It lists its own ids. Passing that method would leave each page to the cycle collector.
+        super().__init__(viewer, "feed", lambda _: [], judge, post_filter)
         self._use_timelines = use_timelines
         self._known = _by_id(viewer.account.own_sources)
         self._is_provable = False
