@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from tests.soak.run import SETTINGS, Soak, report, require_no_faults
+from tests.soak.run import Soak, report, require_no_faults, settings, tenants_option
 from tests.soak.webhooks import FlakyReceiver
 from tests.support.postgres import Postgres
 from tests.support.running import Running, Serving, environment
@@ -58,7 +58,8 @@ class _RoundRobinConnection:
 @click.option("--minutes", default=90, show_default=True, help="Fail if it takes longer.")
 @click.option("--seed", default=1, show_default=True)
 @click.option("--no-valkey", is_flag=True, help="Keep the timelines in the database.")
-def soak(operations, rounds, minutes, seed, no_valkey):
+@tenants_option
+def soak(operations, rounds, minutes, seed, no_valkey, tenants):
     began = time.monotonic()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="soak-")))
@@ -66,11 +67,11 @@ def soak(operations, rounds, minutes, seed, no_valkey):
         valkey = None if no_valkey else stack.enter_context(Valkey())
         urls = {"database_url": database.url(), "redis_url": valkey.url if valkey else ""}
         receiver = stack.enter_context(FlakyReceiver(seed))
-        env = environment(folder / "data", **urls, **receiver.settings, **SETTINGS)
+        env = environment(folder / "data", **urls, **receiver.settings, **settings(tenants))
         with ExitStack() as running:
             servers = [running.enter_context(Serving(env, log, "--no-workers")) for _ in range(2)]
             workers = [running.enter_context(Running(env, log, "work")) for _ in range(2)]
-            run = Soak(LoadBalancer(servers), valkey, seed, 60 * minutes)
+            run = Soak(LoadBalancer(servers), valkey, seed, 60 * minutes, tenants)
             run.kills = [names for names in KILLS if valkey or "Valkey" not in names]
             run.victims["database"] = database
             for kind, processes in ("server", servers), ("worker", workers):

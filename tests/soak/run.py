@@ -1,6 +1,7 @@
 """Concurrent clients against a real server and Valkey, which are killed or taken back in time."""
 
 import random
+import re
 import sqlite3
 import tempfile
 import threading
@@ -12,20 +13,32 @@ from pathlib import Path
 import click
 
 from feed_core.bootstrap import DATABASE_FILE
-from tests.soak.client import Client, Stopped
+from tests.soak.client import TENANT_CLAIM, Client, Stopped
 from tests.soak.ledger import Ledger
 from tests.soak.webhooks import FlakyReceiver
 from tests.support.running import Serving, environment, run_to_end
 from tests.support.valkey import RELOADABLE, Valkey
 
 CLIENTS = 6
-USERS = [f"user {number}" for number in range(60)]
-# Small, so that timelines are trimmed and authors cross the threshold.
-SETTINGS = {"celebrity_threshold": 10, "timeline_size": 200, "rate_limits": "off"}
+USERS = 60
+TENANTS = "acme", "globex"
 SHARE_OF_WRITES = 0.35
 # Some outages end while jobs are still retried, and some after they were set aside.
 OUTAGE_SECONDS = (0, 0.5, 4)
 SHOWN_FAULTS = 10
+# By then the workers have found a timer that is due.
+TIMER_SECONDS = 15
+
+
+tenants_option = click.option(
+    "--tenants", is_flag=True, help="Split the users between two tenants."
+)
+
+
+def settings(tenants):
+    # Small, so that timelines are trimmed and authors cross the threshold.
+    small = {"celebrity_threshold": 10, "timeline_size": 200, "rate_limits": "off"}
+    return small | ({"tenant_claim": TENANT_CLAIM} if tenants else {})
 
 
 class Soak:
@@ -33,7 +46,7 @@ class Soak:
     kills = (["server"], ["Valkey"], ["server"], ["server", "Valkey"])
     processes = ("server",)
 
-    def __init__(self, server, valkey, seed, seconds, database=None):
+    def __init__(self, server, valkey, seed, seconds, tenants, database=None):
         """`database` is SQLite's file, if it is to be restored from backups."""
         self._database = database
         self.ledger = Ledger()
@@ -43,10 +56,16 @@ class Soak:
         self._random = random.Random(seed)
         self._deadline = time.monotonic() + seconds
         self._stop, self._ending, self._writing = (threading.Event() for _ in range(3))
-        self._clients = [
-            Client(server, self.ledger, self._stop, USERS[number::CLIENTS], USERS, seed + number)
-            for number in range(CLIENTS)
-        ]
+        self._clients = []
+        names = TENANTS if tenants else ("",)
+        for tenant in names:
+            everyone = [f"{tenant}/user {number}" for number in range(USERS // len(names))]
+            clients = CLIENTS // len(names)
+            for users in (everyone[number::clients] for number in range(clients)):
+                own_seed = self._random.random()
+                self._clients.append(
+                    Client(server, self.ledger, self._stop, users, everyone, own_seed)
+                )
 
     def run(self, operations, rounds, sabotage):
         with ThreadPoolExecutor(CLIENTS) as pool:
@@ -60,6 +79,8 @@ class Soak:
                     each.result()
                 self._settle()
                 list(pool.map(Client.check_everything, self._clients))
+                if not sabotage:
+                    self._outlast_expiring_posts()
             except Stopped:
                 pass
             finally:
@@ -170,6 +191,11 @@ class Soak:
                 return
             self._pause()
 
+    def _outlast_expiring_posts(self):
+        while not all(post.expires_within(-TIMER_SECONDS) for post in self.ledger.expiring()):
+            self._pause()
+        self._settle()
+
     def _wait_for(self, operations):
         while self.ledger.figures["operations"] < operations:
             self._pause()
@@ -186,6 +212,7 @@ def report(ledger, env, log, began):
     if not ledger.faults:
         audit = run_to_end(env, "audit")
         ledger.expect(audit.returncode == 0, f"audit: {audit.stdout}{audit.stderr}")
+        _check_expired_are_gone(ledger, env)
     errors = [line for line in log.splitlines() if "Traceback" in line or '"ERROR"' in line]
     ledger.expect(not errors, "\n".join(["the server logged:", *errors[:SHOWN_FAULTS]]))
     for figure, value in sorted(ledger.figures.items()):
@@ -193,6 +220,17 @@ def report(ledger, env, log, began):
     click.echo(f"{time.monotonic() - began:>10,.0f}  seconds\n{len(ledger.faults):>10,}  faults")
     for fault in ledger.faults[:SHOWN_FAULTS]:
         click.echo(fault)
+
+
+def _check_expired_are_gone(ledger, env):
+    with tempfile.TemporaryDirectory(prefix="soak-") as folder:
+        export = Path(folder, "export.jsonl")
+        run_to_end(env, "export", str(export)).check_returncode()
+        stored = set(re.findall(r"<[^<>]+>", export.read_text()))
+    gone = {text for post in ledger.expiring() for text in (post.text, *post.comments)}
+    ledger.expect(stored, "the export holds no text")
+    ledger.expect(stored.isdisjoint(gone), f"expired, but stored: {sorted(stored & gone)[:10]}")
+    ledger.count("expired posts and their comments, of which no text is stored", len(gone))
 
 
 def require_no_faults(ledger):
@@ -212,7 +250,8 @@ def require_no_faults(ledger):
     is_flag=True,
     help="Test the checks: lose writes behind fanfeed's back, and pass only if they notice.",
 )
-def soak(operations, rounds, minutes, seed, sabotage):
+@tenants_option
+def soak(operations, rounds, minutes, seed, sabotage, tenants):
     began = time.monotonic()
     with (
         tempfile.TemporaryDirectory(prefix="soak-") as name,
@@ -220,9 +259,10 @@ def soak(operations, rounds, minutes, seed, sabotage):
         FlakyReceiver(seed) as receiver,
     ):
         folder = Path(name)
-        env = environment(folder / "data", redis_url=valkey.url, **receiver.settings, **SETTINGS)
+        given = receiver.settings | settings(tenants)
+        env = environment(folder / "data", redis_url=valkey.url, **given)
         with Serving(env, folder / "log") as server:
-            run = Soak(server, valkey, seed, 60 * minutes, folder / "data" / DATABASE_FILE)
+            run = Soak(server, valkey, seed, 60 * minutes, tenants, folder / "data" / DATABASE_FILE)
             run.run(operations, rounds, sabotage)
             receiver.check(run.ledger)
         ledger = run.ledger

@@ -4,6 +4,7 @@
 soak: .venv/.dev
 	$(BIN)/python -m tests.soak.run --sabotage --operations 4000 --rounds 4
 	$(BIN)/python -m tests.soak.run
+	$(BIN)/python -m tests.soak.run --tenants
 
 soak-postgres: .venv/.dev
-	$(BIN)/python -m tests.soak.on_postgres
+	$(BIN)/python -m tests.soak.on_postgres --tenants

@@ -54,3 +54,34 @@ def test_a_post_that_catch_up_never_returned_is_a_fault(ledger):
     ledger.check_caught_up(ledger.begin_read("mira"), copy)
 
     assert ledger.faults == ["mira: catch-up missed ['5']"]
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        ({"expires_at": 0}, "has expired"),
+        ({"channel": "chess"}, "do not follow"),
+        ({"hiding": True, "hidden_at": 0}, "only its author"),
+    ],
+)
+def test_a_post_that_is_closed_to_the_reader_must_not_show(ledger, change, fault):
+    vars(ledger.posts_by("tom")[0]).update(change)
+
+    assert faults_in(ledger, "752") == ""
+    assert fault in faults_in(ledger, "7521")
+
+
+def test_a_member_is_owed_the_posts_of_a_channel(ledger):
+    ledger.channels["mira"].add("chess")
+    ledger.acknowledge(ledger.draft("noor", "8", channel="chess"), "8", now=1)
+
+    assert "lacks ['8']" in faults_in(ledger, "7521")
+
+
+@pytest.mark.parametrize(("ids", "is_right"), [("21", True), ("2", False), ("321", False)])
+def test_bookmarks_are_the_saved_posts_that_can_be_seen(ledger, ids, is_right):
+    ledger.bookmarks["mira"] += ledger.posts_by("tom")[:3]
+
+    ledger.check_bookmarks(ledger.begin_read("mira"), list(ids), size=9)
+
+    assert (not ledger.faults) == is_right

@@ -35,7 +35,10 @@ class FlakyReceiver(Receiver):
         return self._random.choices(list(ANSWERS), ANSWERS.values())[0]
 
     def check(self, ledger):
-        """Once the clients have stopped: one event for each write, and none for any other."""
+        """Once the clients have stopped: one event for each write, and none for any other.
+
+        Comments and channels' members are not counted.
+        """
         if ledger.faults:
             return  # The clients were stopped, with writes that nobody answered.
         owed, deadline = ledger.events, time.monotonic() + PATIENCE_SECONDS
@@ -53,9 +56,11 @@ class FlakyReceiver(Receiver):
 
     def _arrived(self):
         arrived = Counter()
-        for event_type in ("post.created", "post.deleted"):
-            arrived.update((event_type, data["postId"]) for data in self.data(event_type))
-        for event_type in ("follow.created", "follow.deleted"):
-            pairs = ((data["followerId"], data["followeeId"]) for data in self.data(event_type))
-            arrived.update((event_type, *pair) for pair in pairs)
+        for event in list(self.events.values()):
+            kind, data, tenant = event["type"], event["data"], event.get("tenant", "")
+            if kind in ("post.created", "post.deleted") and not data["replyToId"]:
+                arrived[kind, data["postId"]] += 1
+            elif kind in ("follow.created", "follow.deleted") and "followeeId" in data:
+                pair = (f"{tenant}/{data[role]}" for role in ("followerId", "followeeId"))
+                arrived[kind, *pair] += 1
         return arrived
