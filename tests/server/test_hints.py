@@ -218,6 +218,24 @@ def test_tenants_in_one_crowd_share_nothing(world, server):
     assert server.looks == looks + 1
 
 
+@pytest.mark.parametrize(("hidden", "looks"), [(0, 1), (70, 2)])
+def test_a_repost_is_judged_in_the_crowd_unless_its_read_is_long(world, server, hidden, looks):
+    mira, tom, ada, stranger = world.users("mira", "tom", "ada", "stranger")
+    mira.follow(tom, ada)
+    for n in range(hidden):
+        tom.post(f"secret {n}", audience="ONLY_ME")
+    original = stranger.post("worth repeating")
+    world.drain()
+    world.clock.sleep(10)
+    socket = server.subscribe(mira.authorization)
+    before = server.looks
+
+    tom.on_post("repost", original)
+    assert (len(server.settle(socket)), server.looks - before) == (1, looks)
+    ada.on_post("repost", original)
+    assert server.settle(socket) == []
+
+
 def test_a_post_that_arrives_during_a_slow_crowds_look_gets_its_own_hint(
     world, server, monkeypatch
 ):

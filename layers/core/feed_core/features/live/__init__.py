@@ -48,10 +48,14 @@ class BaseWatch(BaseModel, ABC):
         """The user's own, beside the lists of those who are `pulled`."""
 
     @property
+    def local_topics(self) -> list[str]:
+        """As its own tenant names them."""
+        return [self.topic, *map(source_list, self.pulled)]
+
+    @property
     def topics(self) -> frozenset[str]:
         """Where its news is published. After a look has changed them, look once more."""
-        topics = [self.topic, *map(source_list, self.pulled)]
-        return frozenset(topic_within(self.tenant, topic) for topic in topics)
+        return frozenset(topic_within(self.tenant, topic) for topic in self.local_topics)
 
     def look(self, app: App) -> tuple[Self, bool]:
         """The watch to go on with, and whether there is news since the last look."""

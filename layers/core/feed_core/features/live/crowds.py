@@ -5,32 +5,25 @@ is judged by records that were loaded after it arrived.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NoReturn, cast
 
 from feed_core.features.live import FeedWatch, Watch
 from feed_core.kernel import accounts
 from feed_core.kernel.app import App
 from feed_core.kernel.errors import FeedError
-from feed_core.kernel.ports import (
-    CACHE_SECONDS,
-    GRAPH_RECORDS,
-    Cache,
-    Load,
-    Timeline,
-    Timelines,
-    is_source_list,
-    owner_of,
-    source_list,
-)
+from feed_core.kernel.ports import CACHE_SECONDS, GRAPH_RECORDS, Cache, Load, Timeline, Timelines
 from feed_core.kernel.tenants import for_tenant, is_open
 from feed_core.reading.feed_listing import NO_DIGEST
 from feed_core.reading.viewer import Viewer
 from feed_core.timelines.fan_out import OVERLAP_SECONDS
 
 Looked = tuple[Watch, bool]
+_Arrivals = dict[tuple[str, int], Timeline]
+"""By a timeline's name, and the time since which they were asked for."""
 
 
 def crowd_key(watch: Watch) -> tuple[str, int] | None:
@@ -64,49 +57,58 @@ def _look_in_tenant(app: App, watches: list[FeedWatch]) -> list[Looked | None]:
         is_open(app)
     began_at = int(app.clock.now())
     users = accounts.get_accounts(app.table, {watch.user_id for watch in watches})
-    arrivals = _Arrivals(app.timelines, watches)
-    shared = replace(app, timelines=cast(Timelines, arrivals), cache=_SharedLoads(app.cache))
+    arrivals, cache = _read_arrivals(app.timelines, watches), _SharedLoads(app.cache)
+    graphs = [
+        accounts.graph_name(user)
+        for watch, read in zip(watches, arrivals, strict=True)
+        if (user := users.get(watch.user_id)) and any(each.ids for each in read.values())
+    ]
     # A list of follows that is not cached is left for its own viewer to load.
-    graphs = [accounts.graph_name(users[id_]) for id_ in users.keys() & arrivals.need_graphs]
-    shared.cache.fetch(GRAPH_RECORDS, graphs, lambda _: {})
+    cache.fetch(GRAPH_RECORDS, graphs, lambda _: {})
 
-    def look(watch: FeedWatch) -> Looked | None:
+    def look(at: int) -> Looked | None:
+        timelines = cast(Timelines, _ReadAhead(app.timelines, arrivals[at]))
         with suppress(_NotRead):
-            if (user := users.get(watch.user_id)) and user.is_active:
-                return watch.catch_up(Viewer(shared, user), began_at)
+            if (user := users.get(watches[at].user_id)) and user.is_active:
+                viewer = Viewer(replace(app, timelines=timelines, cache=cache), user)
+                return watches[at].catch_up(viewer, began_at)
         return None
 
-    return app.table.each(look, watches)
+    return app.table.each(look, range(len(watches)))
+
+
+def _read_arrivals(timelines: Timelines, watches: list[FeedWatch]) -> list[_Arrivals]:
+    """For each watch, those of its timelines that are ready."""
+    wanted = [
+        [(name, token.taken_at - OVERLAP_SECONDS) for name in watch.local_topics]
+        for watch in watches
+        if (token := watch.token)
+    ]
+    by_time: defaultdict[int, set[str]] = defaultdict(set)
+    for name, since in chain.from_iterable(wanted):
+        by_time[since].add(name)
+    found = {
+        (name, since): timeline
+        for since, names in by_time.items()
+        for name, timeline in zip(names, timelines.arrivals(list(names), since), strict=True)
+        if timeline and timeline.ready
+    }
+    return [{key: found[key] for key in keys if key in found} for keys in wanted]
 
 
 class _NotRead(Exception):
-    """A look needs more of the timelines than their arrivals."""
+    """A look needs to build or repair a timeline, or has become a long read."""
 
 
-class _Arrivals:
-    """Stands in for the timelines, with the arrivals that the watches will ask for."""
+class _ReadAhead:
+    """Timelines that take no writes, and give arrivals once: a second asker needs newer ones."""
 
-    def __init__(self, timelines: Timelines, watches: Iterable[FeedWatch]) -> None:
-        wanted: defaultdict[int, set[str]] = defaultdict(set)
-        for watch in watches:
-            assert watch.token
-            since = watch.token.taken_at - OVERLAP_SECONDS
-            wanted[since].update([watch.topic], map(source_list, watch.pulled))
-        self._read = {
-            (name, since): timeline
-            for since, names in wanted.items()
-            for name, timeline in zip(names, timelines.arrivals(list(names), since), strict=True)
-            if timeline and timeline.ready
-        }
-        self.need_graphs = {
-            owner_of(name)
-            for (name, _), timeline in self._read.items()
-            if not is_source_list(name) and (timeline.ids or timeline.pulled)
-        }
+    def __init__(self, timelines: Timelines, arrivals: _Arrivals) -> None:
+        self.read, self._arrivals = timelines.read, arrivals
 
     def arrivals(self, names: Sequence[str], since: int) -> list[Timeline | None]:
         try:
-            return [self._read[name, since] for name in names]
+            return [self._arrivals.pop((name, since)) for name in names]
         except KeyError:
             raise _NotRead from None
 
