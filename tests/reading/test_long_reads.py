@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 from itertools import count
+from pkgutil import resolve_name
+from random import Random
 from unittest.mock import Mock
 
 import pytest
@@ -357,6 +359,17 @@ def test_a_page_looks_up_all_whom_its_posts_name_in_a_long_list_of_follows(
     assert mira.feed().texts == ["to a friend", "in the club", "question"]
 
 
+def test_a_reader_of_mostly_pulled_sources_loads_the_list_and_looks_none_up(
+    make_world, monkeypatch
+):
+    monkeypatch.setattr("feed_core.reading.viewer.LONG_GRAPH", 0)
+    mira, posted = follow_a_crowd(make_world(mode="pull"), 60, 1)
+    mira.feed()
+    monkeypatch.delattr("feed_core.kernel.relationships.existing")
+
+    assert mira.feed(first=60).ids == posted
+
+
 def attempts_until_served(send, most):
     for _ in range(most):
         if "errors" not in (reply := send()).json:
@@ -571,6 +584,30 @@ def test_a_list_of_people_gets_further_on_every_retry(world, monkeypatch, field)
     assert listed() == ["zoë"]
     world.user("admin", admin=True).suspend(names[30], False)
     assert listed() == [names[30], "zoë"]
+
+
+def test_a_list_of_people_with_the_longest_ids_saves_only_what_fits_in_an_item(world, monkeypatch):
+    for limit in (
+        "feed_core.kernel.table_limits.MAX_ITEM_BYTES",
+        "feed_core.reading.spans.MOST_BYTES",
+    ):
+        monkeypatch.setattr(limit, resolve_name(limit) // 10)
+    chance = Random(1)
+    letters = [chr(0x20000 + number) for number in range(40_000)]
+    names = sorted("".join(chance.choices(letters, k=128)) for _ in range(400))
+    import_follows(world.app, [(name, "tom") for name in names])
+    for name in set(names) - set(names[::4]):
+        set_suspended(world.app, ADMIN, name, suspended=True)
+    query = """query($after: String) { user(userId: "tom") { followers(first: 20, after: $after) {
+      edges { node { userId } } pageInfo { hasNextPage endCursor } } } }"""
+
+    listed, pages = [], {"hasNextPage": True, "endCursor": None}
+    while pages["hasNextPage"]:
+        page = world.user("mira").data(query, after=pages["endCursor"])["followers"]
+        listed += [edge["node"]["userId"] for edge in page["edges"]]
+        pages = page["pageInfo"]
+
+    assert listed == names[::4]
 
 
 def test_a_reopening_that_the_cache_has_not_heard_of_is_not_remembered_as_hidden(world):

@@ -6,8 +6,9 @@ import zlib
 from base64 import b64decode, b64encode
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from operator import attrgetter
+from dataclasses import dataclass, field, replace
+from itertools import starmap
+from operator import attrgetter, lshift
 
 from feed_core.kernel.helpers import digest
 from feed_core.kernel.ids import Window
@@ -26,6 +27,8 @@ MOST_SPANS = 64
 # in one item.
 MOST_IDS = 14_500
 MOST_MARKS = 12_000
+# Only a list of people, whose ids are long, can pass this within the limits above.
+MOST_BYTES = 390_000
 ANY_MARK = 0
 """Stands for more marks than fit, so any reopening voids its span."""
 
@@ -166,23 +169,26 @@ def read_spans(table: Table, key: Key, sources: Callable[[], Sequence[str]]) -> 
     packed, spans = b64decode(item["ids"]), []
     rows = json.loads(zlib.decompress(b64decode(item["spans"])))
     for above, below, (start, count, wide), marks, unread, *rest in rows:
-        ids = [*struct.unpack_from(f"<{count}Q", packed, start), *wide]
-        spans.append(Span(above, below, ids, set(marks), _names_in(unread, names), *rest))
+        ids = [*struct.unpack_from(f"<{count}Q", packed, start), *starmap(lshift, wide)]
+        bounds = int(above, 16), int(below, 16)
+        spans.append(Span(*bounds, ids, set(marks), _names_in(unread, names), *rest))
     return Spans(item["fingerprint"], item["reopenings"], item["taken_at"], item["own"], spans)
 
 
 def spans_write(key: Key, spans: Spans, sources: Callable[[], Sequence[str]]) -> Put:
+    """If they do not all fit, the first are kept, which `compact` has made the most useful."""
     names = sources() if any(span.unread for span in spans.items) else ()
     packed, rows = bytearray(), []
     for span in spans.items:
         # Every deep page reads thousands of ids, so those that fit in 64 bits are not left as JSON.
         count = bisect_left(span.ids, 2**64)
-        ids = len(packed), count, span.ids[count:]
+        ids = len(packed), count, list(map(_unpadded, span.ids[count:]))
         packed += struct.pack(f"<{count}Q", *span.ids[:count])
         # A bit for each source, since 10,000 names would not fit an item.
         bits = sum(1 << at for at, name in enumerate(names) if name in span.unread)
         sets = ids, sorted(span.marks), f"{bits:x}"
-        rows.append([span.above, span.below, *sets, span.floor, span.listed, span.checksum])
+        bounds = f"{span.above:x}", f"{span.below:x}"
+        rows.append([*bounds, *sets, span.floor, span.listed, span.checksum])
     item = item_at(
         key,
         format=FORMAT,
@@ -195,7 +201,15 @@ def spans_write(key: Key, spans: Spans, sources: Callable[[], Sequence[str]]) ->
         spans=b64encode(zlib.compress(json.dumps(rows).encode(), level=1)).decode(),
         expires=spans.taken_at + LIFE_SECONDS,
     )
+    if len(item["ids"]) + len(item["spans"]) > MOST_BYTES:
+        return spans_write(key, replace(spans, items=spans.items[: len(rows) // 2]), sources)
     return Put(item)
+
+
+def _unpadded(id_: int) -> tuple[int, int]:
+    """Without its last bits that are zero, and how many those were."""
+    zeros = (id_ & -id_).bit_length() - 1
+    return id_ >> zeros, zeros
 
 
 def _names_in(text: str, sources: Sequence[str]) -> frozenset[str]:

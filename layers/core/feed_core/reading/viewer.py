@@ -27,6 +27,9 @@ T = TypeVar("T")
 LONG_GRAPH = 500
 # Decoding this many from Redis costs as much as looking up a page's authors.
 LONG_CACHED_GRAPH = 2_000
+# To look up one source costs as much as to load this many with the list.
+IDS_PER_LOOK_UP = 8
+FEW_LOOK_UPS = 50
 # These rules never look at whom the viewer follows or mutes, so that is not loaded for them.
 _WITHOUT_GRAPH = (rules.exists, rules.in_touch, rules.profile_shown)
 
@@ -67,7 +70,8 @@ class Graph:
         return self.whole[Relation.FOLLOW] - self.whole[Relation.MUTE]
 
     def sources_among(self, source_ids: Collection[str]) -> set[str]:
-        graph = self.for_feed(source_ids)
+        is_large_share = len(source_ids) > max(FEW_LOOK_UPS, self._size / IDS_PER_LOOK_UP)
+        graph = self.whole if is_large_share else self.for_feed(source_ids)
         return (set(source_ids) & graph[Relation.FOLLOW]) - graph[Relation.MUTE]
 
     def for_feed(self, source_ids: Iterable[str]) -> Mapping[Relation, Set[str]]:
