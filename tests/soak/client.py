@@ -155,7 +155,7 @@ class Client:
         if recent := self._recent(user, 10):
             post = self._random.choice(recent)
             if not post.deleting and post.expires_at == NEVER:
-                self._ledger.events["post.deleted", post.id] += 1
+                self._ledger.events["post.deleted", user, post.id] += 1
             post.deleting = True
             self._send("deletes", user, DELETE, id=post.id)
             post.deleted_at = min(post.deleted_at, time.monotonic())

@@ -104,7 +104,7 @@ class Ledger:
         events = self.events.copy()
         # The workers may not have reached these yet, and will then remove them again.
         expiring = [
-            ("post.deleted", post.id)
+            ("post.deleted", post.author, post.id)
             for post in self._by_text.values()
             if post.expires_at != NEVER and not post.expires_within(-REQUEST_SECONDS)
         ]
@@ -128,9 +128,9 @@ class Ledger:
         if post.channel:
             with self._lock:
                 insort(self._by_source[post.channel], post, key=lambda post: post.id)
-        self.events["post.created", post_id] = 1
+        self.events["post.created", post.author, post_id] = 1
         if post.expires_at != NEVER:
-            self.events["post.deleted", post_id] = 1
+            self.events["post.deleted", post.author, post_id] = 1
 
     def posts_by(self, author):
         return self._by_source[author]

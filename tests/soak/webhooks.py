@@ -59,7 +59,7 @@ class FlakyReceiver(Receiver):
         for event in list(self.events.values()):
             kind, data, tenant = event["type"], event["data"], event.get("tenant", "")
             if kind in ("post.created", "post.deleted") and not data["replyToId"]:
-                arrived[kind, data["postId"]] += 1
+                arrived[kind, f"{tenant}/{data['authorId']}", data["postId"]] += 1
             elif kind in ("follow.created", "follow.deleted") and "followeeId" in data:
                 pair = (f"{tenant}/{data[role]}" for role in ("followerId", "followeeId"))
                 arrived[kind, *pair] += 1
