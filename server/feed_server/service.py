@@ -1,5 +1,6 @@
 """What `serve` and `work` run: the API, the workers or both, in one process or in several."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -22,6 +23,9 @@ from feed_server.asgi import create_server, host, local_api
 from feed_server.connections import Server, base_url, listen, one_for_each
 from feed_server.prometheus import PrometheusMetrics, exporting
 from feed_server.worker_loop import WorkerLoop
+
+# At Python's own pace, collecting takes a third of the time in which a crowd gets its hints.
+OBJECTS_PER_COLLECTION = 20_000
 
 
 class Service(NamedTuple):
@@ -72,6 +76,7 @@ class Service(NamedTuple):
         metrics: PrometheusMetrics | None,
         on_ready: Callable[[], None],
     ) -> None:
+        gc.set_threshold(OBJECTS_PER_COLLECTION)
         # Also keeps a second signal from killing the workers after the server has stopped.
         stop = stop_signal()
         with ExitStack() as stack:

@@ -6,10 +6,10 @@ import threading
 import time
 from asyncio import AbstractEventLoop, Event
 from collections import Counter, defaultdict
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
 from contextvars import Context
-from operator import itemgetter
+from itertools import groupby
 from weakref import WeakKeyDictionary
 
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
@@ -17,8 +17,8 @@ from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 from feed_api import graphql_ws
 from feed_api.graphql_ws import PROTOCOL, Close, Complete, Init, Ping, Subscribe, Subscription
 from feed_api.http import Api, new_correlation_id
-from feed_core.features.live import Watch
-from feed_core.features.live.crowds import Looked, crowd_key, look_together
+from feed_core.features.live import FeedWatch, Watch
+from feed_core.features.live.crowds import Looked, can_join, crowd_key, look_together
 from feed_core.kernel.accounts import Caller
 from feed_core.kernel.app import App, Deadline
 from feed_core.kernel.errors import STORE_FAILURES, BadInput, Unavailable
@@ -35,48 +35,58 @@ RETRY_SECONDS = 1
 # Only where the workers cannot reach this process, as Lambda's cannot.
 POLL_SECONDS = 0.5
 LOOKS_AT_ONCE = 100
+# After this, the next batch starts beside it.
+SLOW_BATCH_SECONDS = 0.2
 
 Wake = tuple[AbstractEventLoop, Event]
+_Answer = asyncio.Future[Looked | None]
 
 _log = logging.getLogger(__name__)
 
 
 class _Crowd:
-    """The woken subscriptions of one event loop, which look in batches, one batch at a time.
+    """The woken subscriptions of one event loop, which look in batches, one after another.
 
     Threads that each made small reads would spend most of their time passing the GIL around.
     """
 
     def __init__(self, app: App, pool: Pool) -> None:
         self._app, self._pool = app, pool
-        self._waiting: list[tuple[tuple[str, int], Watch, asyncio.Future[Looked | None]]] = []
+        self._waiting: list[tuple[FeedWatch, _Answer]] = []
         self._task: asyncio.Task[None] | None = None
+        self._batches: set[asyncio.Task[None]] = set()
 
     async def look(self, watch: Watch) -> Looked | None:
         """None if it must look alone. Everything is read after this call."""
-        if (key := crowd_key(watch)) is None:
+        if not can_join(watch):
             return None
-        answer: asyncio.Future[Looked | None] = asyncio.Future()
-        self._waiting.append((key, watch, answer))
+        answer = _Answer()
+        self._waiting.append((watch, answer))
         self._task = self._task or asyncio.create_task(self._work(), context=Context())
         return await answer
 
     async def _work(self) -> None:
         while self._waiting:
-            waiting, self._waiting = sorted(self._waiting, key=itemgetter(0)), []
-            for batch in chunks(waiting, LOOKS_AT_ONCE):
-                _, watches, answers = zip(*batch, strict=True)
-                looked: list[Looked | None] = [None] * len(batch)
-                try:
-                    looked = await self._pool.run(Client(self), look_together, self._app, watches)
-                except STORE_FAILURES:
-                    pass
-                except Exception as error:
-                    log_failure(error)
-                for answer, each in zip(answers, looked, strict=True):
-                    if not answer.cancelled():
-                        answer.set_result(each)
+            waiting, self._waiting = sorted(self._waiting, key=lambda each: crowd_key(each[0])), []
+            for _, of_tenant in groupby(waiting, key=lambda each: each[0].tenant):
+                for batch in chunks(of_tenant, LOOKS_AT_ONCE):
+                    watches, answers = zip(*batch, strict=True)
+                    self._batches.add(task := asyncio.create_task(self._answer(watches, answers)))
+                    task.add_done_callback(self._batches.discard)
+                    await asyncio.wait([task], timeout=SLOW_BATCH_SECONDS)
         self._task = None
+
+    async def _answer(self, watches: Sequence[FeedWatch], answers: Sequence[_Answer]) -> None:
+        looked: list[Looked | None] = [None] * len(watches)
+        try:
+            looked = await self._pool.run(Client(object()), look_together, self._app, watches)
+        except STORE_FAILURES:
+            pass
+        except Exception as error:
+            log_failure(error)
+        for answer, each in zip(answers, looked, strict=True):
+            if not answer.cancelled():
+                answer.set_result(each)
 
 
 class Hub:

@@ -12,7 +12,7 @@ from feed_api import graphql_ws
 from feed_api.auth.secret import mint_token
 from feed_core.backends.sql.queue import LIFE_SECONDS
 from feed_core.features.live import BaseWatch, FeedWatch
-from feed_core.kernel import accounts
+from feed_core.kernel import accounts, relationships
 from feed_core.kernel.errors import Unavailable
 from feed_core.kernel.ports import Broadcast
 from feed_core.reading.feed import Feed
@@ -79,10 +79,13 @@ class Server:
         wait_until(lambda: len(self._asleep) > before, "the subscription")
         return socket
 
+    def wake(self):
+        self._hub._wake(self._mailbox.collect())
+
     def settle(self, socket):
         """Deliver, wake those whom that concerns, and return what the socket has been sent."""
         self.world.drain()
-        self._hub._wake(self._mailbox.collect())
+        self.wake()
         # A round trip, so that the event loop has passed the wake-ups on.
         early = socket.received()
         wait_until(self._all_asleep, "the subscriptions")
@@ -201,7 +204,7 @@ def test_a_crowd_looks_together_and_each_is_judged_alone(world, server):
 
 
 @pytest.mark.parametrize("world", [{"mode": "pull", "tenant_claim": "org"}], indirect=True)
-def test_tenants_in_one_crowd_share_nothing(world, server):
+def test_tenants_that_wake_together_share_nothing(world, server):
     sockets, authors = [], []
     for tenant in "acme", "beta":
         mira, tom = world.users("mira", "tom", tenant=tenant)
@@ -215,7 +218,7 @@ def test_tenants_in_one_crowd_share_nothing(world, server):
     world.user("admin", admin=True, tenant="acme").suspend(authors[0])
 
     assert [len(server.settle(socket)) for socket in sockets] == [0, 1]
-    assert server.looks == looks + 1
+    assert server.looks == looks + 2
 
 
 @pytest.mark.parametrize(("hidden", "looks"), [(0, 1), (70, 2)])
@@ -493,3 +496,27 @@ def test_a_mailbox_gets_mail_while_it_is_collected_and_says_when_it_may_have_mis
     world.workers.tidy()
     assert list(table.scan()) == []
     assert one.collect() is None
+
+
+@pytest.mark.parametrize("world", [{"tenant_claim": "org"}], indirect=True)
+def test_a_subscriber_whose_read_hangs_holds_up_no_other_tenant(world, server, monkeypatch):
+    sockets, targets, released = {}, relationships.targets, threading.Event()
+    for tenant, name in ("acme", "stuck"), ("globex", "mira"):
+        world.user(name, tenant=tenant).follow(world.user("tom", tenant=tenant))
+        sockets[name] = server.subscribe(world.user(name, tenant=tenant).authorization)
+
+    def hanging(table, relation, user_id):
+        assert user_id != "stuck" or released.wait(2 * PATIENCE)
+        return targets(table, relation, user_id)
+
+    for tenant in "acme", "globex":
+        world.user("tom", tenant=tenant).post("hello")
+    world.drain()
+    monkeypatch.setattr(relationships, "targets", hanging)
+    server.wake()
+    try:
+        assert sockets["mira"].receive()["type"] == "next"
+        assert sockets["stuck"].received() == []
+    finally:
+        released.set()
+    assert sockets["stuck"].receive()["type"] == "next"

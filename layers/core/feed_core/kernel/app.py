@@ -55,8 +55,10 @@ class App:
 
         A lost hint loses nothing, so an outage here fails nothing.
         """
+        if self.tenant:
+            topics = [topic_within(self.tenant, each) for each in topics]
         try:
-            for batch in chunks((topic_within(self.tenant, each) for each in topics), MAX_TOPICS):
+            for batch in chunks(topics, MAX_TOPICS):
                 self.backend.broadcast.publish(batch)
         except STORE_FAILURES as error:
             _log.warning("Hints were not published: %s", error)

@@ -141,4 +141,4 @@ def within(tenant: str, name: str) -> str:
 
 def topic_within(tenant: str, topic: str) -> str:
     """The same for a topic or a timeline, which keeps its two-letter kind in front."""
-    return topic[:2] + within(tenant, topic[2:]) if tenant else topic
+    return topic[:2] + within(tenant, topic[2:])

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn, TypeGuard, cast
 
 from feed_core.features.live import FeedWatch, Watch
 from feed_core.kernel import accounts
@@ -26,33 +26,30 @@ _Arrivals = dict[tuple[str, int], Timeline]
 """By a timeline's name, and the time since which they were asked for."""
 
 
-def crowd_key(watch: Watch) -> tuple[str, int] | None:
-    """Watches with one key share a read of their arrivals. One with none must look alone."""
+def can_join(watch: Watch) -> TypeGuard[FeedWatch]:
+    """Any other must look alone."""
     if not isinstance(watch, FeedWatch) or watch.admin_id:
-        return None
-    token = watch.token
-    return (watch.tenant, token.taken_at) if token and token.digest != NO_DIGEST else None
+        return False
+    return watch.token is not None and watch.token.digest != NO_DIGEST
 
 
-def look_together(app: App, watches: Sequence[Watch]) -> list[Looked | None]:
-    """What each one's `look` would give, or None if it must be called.
+def crowd_key(watch: FeedWatch) -> tuple[str, int]:
+    """Watches with one key share a read of their arrivals."""
+    return watch.tenant, watch.token.taken_at if watch.token else 0
 
-    Whatever is slow or fails is left to that, such as a reset or a suspended account, so that one
-    subscriber holds up no others.
+
+def look_together(app: App, watches: Sequence[FeedWatch]) -> list[Looked | None]:
+    """For watches of one tenant: what each one's `look` would give, or None if it must be called.
+
+    A build, a long read and a failure are left to that, so that they hold up nobody else.
     """
-    by_tenant: defaultdict[str, dict[int, FeedWatch]] = defaultdict(dict)
-    for at, watch in enumerate(watches):
-        if isinstance(watch, FeedWatch) and crowd_key(watch):
-            by_tenant[watch.tenant][at] = watch
-    looked: dict[int, Looked | None] = {}
-    for tenant, own in by_tenant.items():
-        with suppress(FeedError):
-            answers = _look_in_tenant(for_tenant(app, tenant), list(own.values()))
-            looked.update(zip(own, answers, strict=True))
-    return list(map(looked.get, range(len(watches))))
+    try:
+        return _look_in_tenant(for_tenant(app, watches[0].tenant), watches)
+    except FeedError:
+        return [None] * len(watches)
 
 
-def _look_in_tenant(app: App, watches: list[FeedWatch]) -> list[Looked | None]:
+def _look_in_tenant(app: App, watches: Sequence[FeedWatch]) -> list[Looked | None]:
     if app.tenant:
         is_open(app)
     began_at = int(app.clock.now())
@@ -77,7 +74,7 @@ def _look_in_tenant(app: App, watches: list[FeedWatch]) -> list[Looked | None]:
     return app.table.each(look, range(len(watches)))
 
 
-def _read_arrivals(timelines: Timelines, watches: list[FeedWatch]) -> list[_Arrivals]:
+def _read_arrivals(timelines: Timelines, watches: Sequence[FeedWatch]) -> list[_Arrivals]:
     """For each watch, those of its timelines that are ready."""
     wanted = [
         [(name, token.taken_at - OVERLAP_SECONDS) for name in watch.local_topics]
