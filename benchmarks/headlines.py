@@ -20,9 +20,15 @@ def headlines(record: Record, designs: Designs) -> str:
             f"A model, for {SMALL_APP:,} very active daily users",
         ],
         [
+            "Its CPU for a warm page, against the textbook design",
+            f"{number(rows['page on table'].ratio, 2)}×",
+            "A local stand-in for DynamoDB; the textbook design has Redis",
+        ],
+        [
             "AWS bill with Valkey, against the textbook design",
             f"{number(bills[0] / bills[1], 2)}×",
-            f"The same model, at {USERS:,} daily users, with no edits or deletions",
+            f"The same model, at {USERS:,} daily users on ElastiCache Serverless, with no edits or "
+            "deletions. On cache nodes the two cost about the same.",
         ],
         [
             "CPU for a warm page, against the textbook design",
@@ -38,8 +44,9 @@ def headlines(record: Record, designs: Designs) -> str:
     users = number(break_even(designs.default_stack, designs.ours), 2)
     return (
         table(["", "Figure", "Conditions"], claims)
-        + "\n\nThe default stack has no Valkey, so only the first row is about it. In the model it "
-        f"is the cheaper stack up to about {users} daily users."
+        + "\n\nThe default stack is Lambda and DynamoDB with no Valkey, so only the first two rows "
+        f"are about it. In the model it is the cheaper stack up to about {users} daily users. "
+        "The bills use unverified prices, and leave out data transfer, logs and storing posts."
     )
 
 
