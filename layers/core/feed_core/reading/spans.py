@@ -131,8 +131,8 @@ class Spans:
     def rule_out(self, hidden: Mapping[int, Iterable[str | int]]) -> int:
         """Take out the ids, each with what its verdict rests on. Returns how many were held."""
         count = 0
-        for span in self.items:
-            if held := set(filter(span.holds, hidden)):
+        for span in self.items if hidden else ():
+            if held := hidden.keys() & span.ids:
                 span.ids = [id_ for id_ in span.ids if id_ not in held]
             subjects = {subject for id_ in held for subject in hidden[id_]}
             span.marks.update(mark_of(entry_for(subject)) for subject in subjects)
