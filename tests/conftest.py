@@ -7,12 +7,12 @@ import pytest
 
 # Imported before any test runs: moto cannot see the calls of a boto3 session that is older than it.
 from moto import mock_aws
-from moto.dynamodb.models.table import StreamRecord
 
 from feed_core.bootstrap import open_backend
 from feed_core.kernel.settings import Settings
 from tests.support.aws import OFFLINE_ENVIRONMENT
 from tests.support.loopback import sitecustomize as loopback_guard
+from tests.support.moto_transactions import undo_transactions_in_place
 from tests.support.receiver import Receiver
 from tests.support.valkey import Valkey, ValkeyCluster
 from tests.support.world import AwsWorld, SteppedClock, World
@@ -107,8 +107,7 @@ def receiver():
 @pytest.fixture
 def aws(monkeypatch):
     """An empty AWS account, in moto."""
-    # moto copies a table for each transaction, with its whole stream. Records never change.
-    monkeypatch.setattr(StreamRecord, "__deepcopy__", lambda record, _: record, raising=False)
+    undo_transactions_in_place(monkeypatch)
     # Keeping boto3's session saves loading its service models again for every test.
     with mock_aws(config={"core": {"reset_boto3_session": False}}):
         yield

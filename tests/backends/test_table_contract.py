@@ -188,14 +188,17 @@ def test_a_failure_in_bulk_undoes_only_its_own_write(table):
 
 
 def test_writes_that_leave_an_event_reach_the_stream(table, request):
+    stream = StreamReader() if isinstance(table, DynamoTable) else None
     table.transact([Put(item_at(A, event="post", flag=True))])
+    with pytest.raises(ConditionFailed):
+        table.transact([Update(A, add={"count": 5}), Check(B, present(B))])
     table.transact([Update(A, add={"count": 1})])
     table.transact([Update(A, set={"event": None})])
     table.write_many([item_at(B, event="link"), item_at(C)])
     table.transact([Delete(B)])
 
-    if isinstance(table, DynamoTable):
-        records = StreamReader().read()["Records"]
+    if stream:
+        records = stream.read()["Records"]
         assert [each["eventName"] for each in records] == ["INSERT", "MODIFY", "INSERT"]
         assert records[0]["dynamodb"]["Keys"] == {"pk": {"S": "p"}, "sk": {"S": "a"}}
         numbers = [int(each["dynamodb"]["SequenceNumber"]) for each in records]
