@@ -33,9 +33,9 @@ class FailingTable(CountingTable):
         self.__getattr__("transact")(writes)
 
     def __getattr__(self, name):
-        method = super().__getattr__(name)
         if name not in self.failing:
-            return method
+            return super().__getattr__(name)
+        self.calls[name] += 1
 
         def fail(*_):
             raise self.error("It failed.")

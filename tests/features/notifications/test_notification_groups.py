@@ -7,7 +7,6 @@ import pytest
 from tests.features.notifications.test_notifications import edges, mark_read, unread
 from tests.support import keys
 from tests.support.core import (
-    TRUST_SECONDS,
     Caller,
     Notify,
     Window,
@@ -288,8 +287,6 @@ def test_the_badge_costs_the_same_after_100_and_1000_undone_likes(make_world, mo
                 write_likes(world.app, post_id, fans)
                 for fan in fans:
                     unreact(world.app, Caller(fan), int(post_id[1:], 16))
-        # So that both reads find the cache's record of the store equally old.
-        world.clock.sleep(TRUST_SECONDS)
         table.calls.clear()
 
         assert unread(author) == (1, 1)
