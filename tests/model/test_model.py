@@ -26,6 +26,7 @@ SHRUNKEN = {
     "feed_core.reading.spans.MOST_IDS": 15,
     "feed_core.reading.spans.MOST_MARKS": 3,
     "feed_core.reading.viewer.LONG_GRAPH": 2,
+    "feed_core.reading.viewer.IDS_PER_LOOK_UP": 0,
     "feed_core.reading.viewer.LONG_CACHED_GRAPH": 3,
     "feed_core.kernel.reopenings.KEPT": 3,
     "feed_core.reading.spans.MOST_SPANS": 3,

@@ -29,9 +29,14 @@ LONG_GRAPH = 500
 LONG_CACHED_GRAPH = 2_000
 # To look up one source costs as much as to load this many with the list.
 IDS_PER_LOOK_UP = 8
-FEW_LOOK_UPS = 50
 # These rules never look at whom the viewer follows or mutes, so that is not loaded for them.
 _WITHOUT_GRAPH = (rules.exists, rules.in_touch, rules.profile_shown)
+
+
+def feed_loads_whole_graph(app: App, account: Account) -> bool:
+    """A feed is read so often that a long list is worth caching, and any if look-ups are billed."""
+    size = sum(getattr(account, name) for name in COUNTED.values())
+    return app.backend.is_metered or (bool(app.settings.redis_url) and size <= LONG_CACHED_GRAPH)
 
 
 class Graph:
@@ -70,23 +75,18 @@ class Graph:
         return self.whole[Relation.FOLLOW] - self.whole[Relation.MUTE]
 
     def sources_among(self, source_ids: Collection[str]) -> set[str]:
-        is_large_share = len(source_ids) > max(FEW_LOOK_UPS, self._size / IDS_PER_LOOK_UP)
-        graph = self.whole if is_large_share else self.for_feed(source_ids)
+        graph = self.for_feed(source_ids)
         return (set(source_ids) & graph[Relation.FOLLOW]) - graph[Relation.MUTE]
 
     def for_feed(self, source_ids: Iterable[str]) -> Mapping[Relation, Set[str]]:
-        """Like `about`, but a feed is read so often that a longer list is worth caching.
-
-        Where each look-up is billed, a list of any length is.
-        """
-        app = self._app
-        if app.backend.is_metered or (app.settings.redis_url and self._size <= LONG_CACHED_GRAPH):
+        if feed_loads_whole_graph(self._app, self._account):
             return self.whole
-        return self.about(source_ids)
+        return self.about(set(source_ids))
 
-    def about(self, source_ids: Iterable[str]) -> Mapping[Relation, Set[str]]:
+    def about(self, source_ids: Collection[str]) -> Mapping[Relation, Set[str]]:
         """Like `whole`, but right only about these and those that were asked about before."""
-        if "whole" in vars(self) or self._size <= LONG_GRAPH:
+        longest = max(LONG_GRAPH, IDS_PER_LOOK_UP * len(source_ids))
+        if "whole" in vars(self) or self._size <= longest:
             return self.whole
         relations = [relation for relation, count in self._counts.items() if count]
         me = self._account.id

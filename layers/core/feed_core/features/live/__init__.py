@@ -88,9 +88,17 @@ class FeedWatch(BaseWatch):
     def topic(self) -> str:
         return home_timeline(self.user_id)
 
+    @property
+    def can_catch_up(self) -> bool:
+        return self.token is not None and self.token.digest != NO_DIGEST
+
+    @property
+    def looked_at(self) -> int:
+        return self.token.taken_at if self.token else 0
+
     def catch_up(self, viewer: Viewer, began_at: int = 0) -> tuple[Self, bool] | None:
         """A look, unless it must start again. Give `began_at` if the arrivals were read earlier."""
-        if not self.token or self.token.digest == NO_DIGEST:
+        if self.token is None:
             return None
         token = self.token._replace(began_at=began_at)
         answer = Feed(viewer).catch_up(token, viewer.app.settings.timeline_size)

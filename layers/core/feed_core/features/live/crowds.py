@@ -17,8 +17,7 @@ from feed_core.kernel.app import App
 from feed_core.kernel.errors import FeedError
 from feed_core.kernel.ports import CACHE_SECONDS, GRAPH_RECORDS, Cache, Load, Timeline, Timelines
 from feed_core.kernel.tenants import for_tenant, is_open
-from feed_core.reading.feed_listing import NO_DIGEST
-from feed_core.reading.viewer import Viewer
+from feed_core.reading.viewer import Viewer, feed_loads_whole_graph
 from feed_core.timelines.fan_out import OVERLAP_SECONDS
 
 Looked = tuple[Watch, bool]
@@ -28,14 +27,12 @@ _Arrivals = dict[tuple[str, int], Timeline]
 
 def can_join(watch: Watch) -> TypeGuard[FeedWatch]:
     """Any other must look alone."""
-    if not isinstance(watch, FeedWatch) or watch.admin_id:
-        return False
-    return watch.token is not None and watch.token.digest != NO_DIGEST
+    return isinstance(watch, FeedWatch) and watch.can_catch_up and not watch.admin_id
 
 
 def crowd_key(watch: FeedWatch) -> tuple[str, int]:
     """Watches with one key share a read of their arrivals."""
-    return watch.tenant, watch.token.taken_at if watch.token else 0
+    return watch.tenant, watch.looked_at
 
 
 def look_together(app: App, watches: Sequence[FeedWatch]) -> list[Looked | None]:
@@ -58,7 +55,9 @@ def _look_in_tenant(app: App, watches: Sequence[FeedWatch]) -> list[Looked | Non
     graphs = [
         accounts.graph_name(user)
         for watch, read in zip(watches, arrivals, strict=True)
-        if (user := users.get(watch.user_id)) and any(each.ids for each in read.values())
+        if (user := users.get(watch.user_id))
+        and any(each.ids for each in read.values())
+        and feed_loads_whole_graph(app, user)
     ]
     # A list of follows that is not cached is left for its own viewer to load.
     cache.fetch(GRAPH_RECORDS, graphs, lambda _: {})
@@ -77,9 +76,8 @@ def _look_in_tenant(app: App, watches: Sequence[FeedWatch]) -> list[Looked | Non
 def _read_arrivals(timelines: Timelines, watches: Sequence[FeedWatch]) -> list[_Arrivals]:
     """For each watch, those of its timelines that are ready."""
     wanted = [
-        [(name, token.taken_at - OVERLAP_SECONDS) for name in watch.local_topics]
+        [(name, watch.looked_at - OVERLAP_SECONDS) for name in watch.local_topics]
         for watch in watches
-        if (token := watch.token)
     ]
     by_time: defaultdict[int, set[str]] = defaultdict(set)
     for name, since in chain.from_iterable(wanted):
