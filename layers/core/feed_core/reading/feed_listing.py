@@ -19,7 +19,7 @@ from feed_core.kernel.ids import Window
 from feed_core.kernel.ports import Timeline, home_timeline, source_list
 from feed_core.kernel.posts import Post
 from feed_core.reading import listing, rules
-from feed_core.reading.listing import Listing
+from feed_core.reading.listing import BaseListing
 from feed_core.reading.rules import NO_FILTER, Facts, Hidden, PostFilter
 from feed_core.reading.spans import Span, Spans
 from feed_core.reading.viewer import Viewer
@@ -117,7 +117,7 @@ class Arrivals:
         return bool(overflowed)
 
 
-class FeedListing(Listing[Post]):
+class FeedListing(BaseListing[Post]):
     def __init__(
         self, viewer: Viewer, post_filter: PostFilter = NO_FILTER, *, use_timelines: bool = True
     ) -> None:
@@ -126,8 +126,7 @@ class FeedListing(Listing[Post]):
 
         first = filtered if post_filter.name else rules.subscribed
         judge = partial(viewer.judge, rule=rules.in_feed, first=first)
-        # It lists its own ids. Passing that method would leave each page to the cycle collector.
-        super().__init__(viewer, "feed", lambda _: [], judge, post_filter)
+        super().__init__(viewer, "feed", judge, post_filter)
         self._use_timelines = use_timelines
         self._known = _by_id(viewer.account.own_sources)
         self._is_provable = False

@@ -5,6 +5,7 @@ hidden run goes through the viewer's saved spans instead, and saves what it lear
 runs out. So the run is paid for once, and every retry gets further.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial, reduce
@@ -28,6 +29,8 @@ from feed_core.reading.spans import SAVED_SPANS, Span, Spans, read_spans, spans_
 from feed_core.reading.viewer import Viewer, shown
 
 T = TypeVar("T")
+Judge = Callable[[Sequence[int]], Mapping[int, T | Hidden]]
+"""It answers in order. An id that it leaves out is skipped, and not remembered."""
 
 
 # Batches double from the third on, so a long hidden run takes few reads.
@@ -39,26 +42,14 @@ FILTER_SLOTS = 32
 _NAME_BYTES = 4 * limits.MAX_USER_ID + 16
 
 
-class Listing(Generic[T]):
-    """One list, for one viewer and one request.
+class BaseListing(ABC, Generic[T]):
+    """One list, for one viewer and one request. A subclass lists its ids, and proves its spans."""
 
-    Nothing announces what enters most lists. So a saved span is used only after its ids are listed
-    again and match its checksum, which costs a small fraction of loading its rows.
-    """
-
-    def __init__(
-        self,
-        viewer: Viewer,
-        name: str,
-        list_ids: Callable[[Window], list[int]],
-        judge: Callable[[Sequence[int]], Mapping[int, T | Hidden]],
-        post_filter: PostFilter = NO_FILTER,
-    ) -> None:
-        """`judge` answers in order. An id that it leaves out is skipped, and not remembered."""
+    def __init__(self, viewer: Viewer, name: str, judge: Judge[T], post_filter: PostFilter) -> None:
         self.viewer = viewer
         # Taken before anything is read, so what a read just misses arrives after it.
         self.began_at = int(viewer.app.clock.now())
-        self._list_ids, self.judge = list_ids, judge
+        self.judge = judge
         self._name = self._slot = name
         if post_filter.name:
             # A user can invent filters without end, so their spans share a few items.
@@ -103,8 +94,8 @@ class Listing(Generic[T]):
                 with suppress(*STORE_FAILURES, ConditionFailed):
                     self._save(self._spans)
 
-    def _ids(self, window: Window) -> list[int]:
-        return self._through_spans(window) if self._is_long else self._list_ids(window)
+    @abstractmethod
+    def _ids(self, window: Window) -> list[int]: ...
 
     def _shown(self, batch: Sequence[int]) -> list[T]:
         verdicts = self.judge(batch)
@@ -143,20 +134,12 @@ class Listing(Generic[T]):
                 rest = rest._replace(limit=rest.limit - len(taken))
         return found
 
-    def _read_span(self, window: Window) -> Span:
-        found = self._list_ids(window)
-        span = Span(window.above, window.below, listed=len(found), checksum=_checksum(found))
-        span.fill(window, found)
-        return span
+    @abstractmethod
+    def _read_span(self, window: Window) -> Span: ...
 
+    @abstractmethod
     def _make_ready(self, span: Span, window: Window) -> bool:
         """Whether the span is still true."""
-        if span not in self._unproven:
-            return True
-        self._unproven.remove(span)
-        listed = self._list_ids(Window(span.listed + 1, span.above, span.below, window.ascending))
-        span.ids = sorted(set(listed).intersection(span.ids))
-        return _checksum(listed) == span.checksum
 
     @property
     def _key(self) -> Key:
@@ -198,6 +181,42 @@ class Listing(Generic[T]):
             account = self.viewer.account
             alive = [accounts.alive_check(account)] if account.exists else []
             commit(self.viewer.app, [spans_write(self._key, spans, self._sources), *alive])
+
+
+class Listing(BaseListing[T]):
+    """A list that nothing announces new entries of, as most are.
+
+    So a saved span is used only after its ids are listed again and match its checksum, which costs
+    a small fraction of loading its rows.
+    """
+
+    def __init__(
+        self,
+        viewer: Viewer,
+        name: str,
+        list_ids: Callable[[Window], list[int]],
+        judge: Judge[T],
+        post_filter: PostFilter = NO_FILTER,
+    ) -> None:
+        super().__init__(viewer, name, judge, post_filter)
+        self._list_ids = list_ids
+
+    def _ids(self, window: Window) -> list[int]:
+        return self._through_spans(window) if self._is_long else self._list_ids(window)
+
+    def _read_span(self, window: Window) -> Span:
+        found = self._list_ids(window)
+        span = Span(window.above, window.below, listed=len(found), checksum=_checksum(found))
+        span.fill(window, found)
+        return span
+
+    def _make_ready(self, span: Span, window: Window) -> bool:
+        if span not in self._unproven:
+            return True
+        self._unproven.remove(span)
+        listed = self._list_ids(Window(span.listed + 1, span.above, span.below, window.ascending))
+        span.ids = sorted(set(listed).intersection(span.ids))
+        return _checksum(listed) == span.checksum
 
 
 def _checksum(row_ids: Iterable[int]) -> int:
