@@ -104,7 +104,9 @@ class Hub:
         woken, client = Event(), Client(user_id)
         watch: Watch | None = None
         loop = asyncio.get_running_loop()
-        wake, crowd = (loop, woken), self._crowds.setdefault(loop, _Crowd(self._app, self._pool))
+        if loop not in self._crowds:
+            self._crowds[loop] = _Crowd(self._app, self._pool)
+        wake, crowd = (loop, woken), self._crowds[loop]
         with self._subscribed(user_id, wake):
             while True:
                 woken.clear()

@@ -79,13 +79,14 @@ def bootstrap(
         timelines = TimelinesWithCopiedLists(client, settings, clock)
         cache = RedisCache(client, clock, metrics, copied=CHANGING_KINDS)
     else:
-        # Until the format has risen, an earlier release may be running, which raises no epochs.
-        is_frugal = backend.is_metered and meta.format == FORMAT
+        # Until the format has risen, an earlier release may be running. It raises no epochs.
+        is_migrated = meta.format == FORMAT
+        leaves_rows = backend.is_metered and is_migrated
         timelines = TableTimelines(
-            backend.timeline_table, meta.namespace, settings, clock, leaves_rows=is_frugal
+            backend.timeline_table, meta.namespace, settings, clock, leaves_rows=leaves_rows
         )
         if backend.is_metered:
-            cache = ProcessCache(table, meta.namespace, clock, metrics, keeps=is_frugal)
+            cache = ProcessCache(table, meta.namespace, clock, metrics, keeps=is_migrated)
     return App(settings, backend, table, backend.queue, timelines, cache, clock, metrics, CATALOG)
 
 

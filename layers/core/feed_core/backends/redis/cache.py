@@ -9,7 +9,7 @@ import struct
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from itertools import compress
+from itertools import compress, starmap
 from typing import Any
 
 import orjson
@@ -50,7 +50,7 @@ class Leases:
         self._clock = clock
 
     def get(self, keys: Sequence[bytes], epochs: Sequence[int]) -> Values:
-        return list(map(_current_value, *self._client.get(keys), epochs))
+        return list(starmap(_current_value, zip(*self._client.get(keys), epochs, strict=True)))
 
     def fill(
         self,
@@ -163,7 +163,6 @@ class RedisCache:
         if misses:
             self._metrics.record("CacheMisses", misses)
             self._leases.fill(keys, epochs, values, load_as_json, life)
-        # One call parses them all, in half the time of a call for each.
         records = orjson.loads(b"[%b]" % b",".join(filter(None, values)))
         return dict(zip(compress(names, values), records, strict=True))
 
