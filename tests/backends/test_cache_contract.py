@@ -4,9 +4,9 @@ import pytest
 
 from feed_core.backends.redis.cache import RedisCache
 from feed_core.kernel.errors import CacheUnavailable, Unavailable
-from feed_core.kernel.ports import CACHE_SECONDS, NoCache, NoMetrics
+from feed_core.kernel.ports import CACHE_SECONDS, NoCache, NoMetrics, Wanted
 from tests.support.ageing import age_keys
-from tests.support.valkey import Valkey, redis_client
+from tests.support.valkey import Valkey, records_from, redis_client
 from tests.support.world import SteppedClock
 
 
@@ -59,42 +59,45 @@ def test_values_come_back_as_loaded_and_are_loaded_once(cache):
     truth = Truth(empty={}, text={"text": "?\0\n😀"}, lists=[[], ["?"]], big={"n": 2**63 + 1})
     truth |= {f"{{user}} {number}": {"n": number} for number in range(1_100)}
 
-    assert cache.fetch("post", list(truth), truth.load) == truth
-    assert cache.fetch("post", [*truth, "text"], truth.load) == truth
+    assert records_from(cache, "post", list(truth), truth.load) == truth
+    assert records_from(cache, "post", [*truth, "text"], truth.load) == truth
     assert sorted(truth.asked) == sorted(truth)
-    assert cache.fetch("post", [], truth.load) == {}
+    assert records_from(cache, "post", [], truth.load) == {}
 
 
 def test_without_a_cache_every_fetch_loads():
     cache, truth = NoCache(), Truth(a=1)
-    cache.fetch("post", ["a"], truth.load)
+    records_from(cache, "post", ["a"], truth.load)
     truth["a"] = 2
 
-    assert cache.fetch("post", ["a", "b"], truth.load) == {"a": 2}
+    assert records_from(cache, "post", ["a", "b"], truth.load) == {"a": 2}
 
 
 def test_kinds_share_nothing(cache):
-    cache.fetch("post", ["a"], Truth(a="post").load)
+    records_from(cache, "post", ["a"], Truth(a="post").load)
     cache.invalidate("profile", ["a"])
 
-    assert cache.fetch("profile", ["a"], Truth(a="profile").load) == {"a": "profile"}
-    assert cache.fetch("post", ["a"], Truth().load) == {"a": "post"}
+    assert records_from(cache, "profile", ["a"], Truth(a="profile").load) == {"a": "profile"}
+    assert records_from(cache, "post", ["a"], Truth().load) == {"a": "post"}
 
 
 def test_what_was_missing_is_found_as_soon_as_it_exists(cache):
     truth = Truth()
-    assert cache.fetch("profile", ["a"], truth.load) == {}
+    assert records_from(cache, "profile", ["a"], truth.load) == {}
     truth["a"] = 1
 
-    assert cache.fetch("profile", ["a"], truth.load) == {"a": 1}
+    assert records_from(cache, "profile", ["a"], truth.load) == {"a": 1}
 
 
 def test_invalidate_drops_the_records_named_and_no_others(cache):
-    cache.fetch("post", ["a", "b"], Truth(a="old", b="old").load)
+    records_from(cache, "post", ["a", "b"], Truth(a="old", b="old").load)
 
     cache.invalidate("post", ["a", "never cached"])
 
-    assert cache.fetch("post", ["a", "b"], Truth(a="new", b="new").load) == {"a": "new", "b": "old"}
+    assert records_from(cache, "post", ["a", "b"], Truth(a="new", b="new").load) == {
+        "a": "new",
+        "b": "old",
+    }
 
 
 @pytest.mark.parametrize("then", ["nothing", "a flush", "a newer fill", "a minute"])
@@ -107,13 +110,13 @@ def test_a_slow_fill_cannot_undo_an_invalidation(server, cache, wait, then):
         if then == "a flush":
             server.flush()
         elif then == "a newer fill":
-            cache.fetch("post", ["a"], truth.load)
+            records_from(cache, "post", ["a"], truth.load)
         elif then == "a minute":
             wait(CACHE_SECONDS)
 
-    cache.fetch("post", ["a"], truth.slowly(change))
+    records_from(cache, "post", ["a"], truth.slowly(change))
 
-    assert cache.fetch("post", ["a"], truth.load) == {"a": "new"}
+    assert records_from(cache, "post", ["a"], truth.load) == {"a": "new"}
 
 
 def test_a_fetch_that_starts_after_an_invalidation_does_not_wait_for_an_older_fill(cache):
@@ -122,9 +125,9 @@ def test_a_fetch_that_starts_after_an_invalidation_does_not_wait_for_an_older_fi
     def change_and_read():
         truth["a"] = "new"
         cache.invalidate("post", ["a"])
-        seen.update(cache.fetch("post", ["a"], truth.load))
+        seen.update(records_from(cache, "post", ["a"], truth.load))
 
-    cache.fetch("post", ["a"], truth.slowly(change_and_read))
+    records_from(cache, "post", ["a"], truth.slowly(change_and_read))
 
     assert seen == {"a": "new"}
 
@@ -137,18 +140,18 @@ def test_a_count_that_the_cache_missed_shows_within_a_minute(cache, wait, fill_s
         truth["a"] = "new"
         wait(fill_seconds)
 
-    cache.fetch("count", ["a"], truth.slowly(change_unannounced))
+    records_from(cache, "count", ["a"], truth.slowly(change_unannounced))
     wait(CACHE_SECONDS - fill_seconds)
 
-    assert cache.fetch("count", ["a"], truth.load) == {"a": "new"}
+    assert records_from(cache, "count", ["a"], truth.load) == {"a": "new"}
 
 
 def test_a_copy_can_be_given_a_longer_life(cache, wait):
-    cache.fetch("graph", ["a"], Truth(a="old").load, 900)
+    records_from(cache, "graph", ["a"], Truth(a="old").load, 900)
     wait(800)
-    assert cache.fetch("graph", ["a"], Truth(a="new").load, 900) == {"a": "old"}
+    assert records_from(cache, "graph", ["a"], Truth(a="new").load, 900) == {"a": "old"}
     wait(100)
-    assert cache.fetch("graph", ["a"], Truth(a="new").load, 900) == {"a": "new"}
+    assert records_from(cache, "graph", ["a"], Truth(a="new").load, 900) == {"a": "new"}
 
 
 def test_a_fill_that_never_ends_holds_nobody_up_for_long(server, wait):
@@ -158,21 +161,35 @@ def test_a_fill_that_never_ends_holds_nobody_up_for_long(server, wait):
     clock, truth = SteppedClock(0), Truth(a=1)
     cache = cache_on(server, clock)
     with pytest.raises(Unavailable):
-        cache.fetch("post", ["a"], fail)
+        records_from(cache, "post", ["a"], fail)
 
-    assert cache.fetch("post", ["a"], truth.load) == {"a": 1}
+    assert records_from(cache, "post", ["a"], truth.load) == {"a": 1}
     assert clock.now() < 0.5
     wait(5)
-    cache.fetch("post", ["a"], truth.load)
-    assert cache.fetch("post", ["a"], fail) == {"a": 1}
+    records_from(cache, "post", ["a"], truth.load)
+    assert records_from(cache, "post", ["a"], fail) == {"a": 1}
 
 
 def test_a_cache_that_dies_mid_fetch_is_read_around_but_cannot_invalidate():
     with Valkey() as server:
         cache, truth = cache_on(server), Truth(a=1, b=2)
-        cache.fetch("post", ["a"], truth.load)
+        records_from(cache, "post", ["a"], truth.load)
 
-        assert cache.fetch("post", ["a", "b"], truth.slowly(server.kill)) == truth
-        assert cache.fetch("post", ["a", "b"], truth.load) == truth
+        assert records_from(cache, "post", ["a", "b"], truth.slowly(server.kill)) == truth
+        assert records_from(cache, "post", ["a", "b"], truth.load) == truth
         with pytest.raises(CacheUnavailable):
             cache.invalidate("post", ["a"])
+
+
+def test_kinds_that_are_fetched_together_each_load_only_what_they_lack(cache):
+    posts, graphs = Truth(a="post a", b="post b"), Truth(a="graph a", c="graph c")
+    records_from(cache, "post", ["b"], posts.load)
+    records_from(cache, "graph", ["a"], graphs.load)
+    wanted = (
+        Wanted("post", ["a", "gone", "a", "b"], posts.load),
+        Wanted("profile", [], Truth().load),
+        Wanted("graph", ["a", "c"], graphs.load),
+    )
+
+    assert cache.fetch(*wanted) == cache.fetch(*wanted) == [posts, {}, graphs]
+    assert (posts.asked, graphs.asked) == (["b", "a", "gone", "gone"], ["a", "c"])

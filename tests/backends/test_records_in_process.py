@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from feed_core.backends import records
+from tests.support.valkey import records_from
 from tests.support.world import World, with_parts
 
 PAGE = "{ feed { edges { node { text author { displayName } } } } }"
@@ -57,7 +58,7 @@ def test_what_is_kept_is_bounded_in_bytes(worlds, monkeypatch):
             loads.extend(wanted)
             return dict.fromkeys(wanted, "x" * 600)
 
-        assert world.app.cache.fetch("post", names, load).keys() == set(names)
+        assert records_from(world.app.cache, "post", names, load).keys() == set(names)
 
     for names in "ab", "ab", "cd", "ab":
         fetch(*names)

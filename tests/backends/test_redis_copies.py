@@ -14,7 +14,7 @@ from feed_core.kernel.ids import Window
 from feed_core.kernel.ports import Clock, NoMetrics, Patch, source_list
 from feed_core.kernel.settings import Settings
 from feed_core.timelines.pull import merge
-from tests.support.valkey import redis_client
+from tests.support.valkey import records_from, redis_client
 
 STAR = source_list("star")
 
@@ -148,7 +148,7 @@ def test_a_record_on_most_pages_is_copied_and_invalidated_everywhere(
     cache = RedisCache(client, Clock(), NoMetrics(), copied=["post"])
 
     def fetch(names, value):
-        return cache.fetch("post", names, lambda asked: dict.fromkeys(asked, value))
+        return records_from(cache, "post", names, lambda asked: dict.fromkeys(asked, value))
 
     for number in range(20):
         fetch(["hot", f"cold {number}"], "old")

@@ -9,13 +9,13 @@ from feed_core.kernel.table import Put, item_at
 
 # Read units, write units, SQS requests, Redis commands, Redis round trips.
 PINNED = {
-    actions.WARM_PAGE: (1, 0, 0, 4, 4),
+    actions.WARM_PAGE: (1, 0, 0, 3, 3),
     actions.TIMELINE_READ: (0, 0, 0, 1, 1),
     actions.FAN_PAGE: (1, 0, 0, 5, 5),
     # The account, the follows, 21 posts and their 11 authors.
-    actions.STALE_PAGE: (34, 0, 0, 10, 10),
-    actions.PAGE_WITH_FLAGS: (3, 0, 0, 10, 10),
-    actions.RICH_PAGE: (23, 0, 0, 12, 12),
+    actions.STALE_PAGE: (34, 0, 0, 9, 9),
+    actions.PAGE_WITH_FLAGS: (3, 0, 0, 9, 9),
+    actions.RICH_PAGE: (23, 0, 0, 11, 11),
     actions.POLL: (1, 0, 0, 1, 1),
     # To 4 followers, and to 1,199.
     actions.POST: (4, 6, 3, 3, 3),

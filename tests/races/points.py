@@ -59,7 +59,7 @@ def entries_read(timeline=""):
 
 
 def cache_read(kind):
-    return call("cache.fetch").where(lambda asked, *_: asked == kind)
+    return call("cache.fetch").where(lambda *wanted: any(each.kind == kind for each in wanted))
 
 
 # What a transaction may do, for `COMMIT.where` and `ROWS_COMMIT.where`.

@@ -364,7 +364,6 @@ def test_a_reader_of_mostly_pulled_sources_loads_the_list_and_looks_none_up(
     make_world, monkeypatch
 ):
     monkeypatch.setattr("feed_core.reading.viewer.LONG_GRAPH", 0)
-    monkeypatch.setattr("feed_core.reading.viewer.IDS_PER_LOOK_UP", 0)
     mira, posted = follow_a_crowd(make_world(mode="pull"), 60, 1)
     mira.feed()
     monkeypatch.delattr("feed_core.kernel.relationships.existing")

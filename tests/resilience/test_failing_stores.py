@@ -20,6 +20,7 @@ from tests.support.core import (
     source_list,
 )
 from tests.support.counting import READS, CountingTable
+from tests.support.valkey import records_from
 from tests.support.world import with_parts
 
 HEALTHY = {"status": "ok", "pending": 0}
@@ -99,7 +100,7 @@ def test_one_failing_shard_affects_only_its_own_keys(open_world, valkey_cluster,
     town, timelines, cache = Town(world), world.app.timelines, world.app.cache
     names = [home_timeline(str(number)) for number in range(60)]
     timelines.begin(dict.fromkeys(names), build_id=1)
-    cache.fetch("post", names, lambda asked: dict.fromkeys(asked, "cached"))
+    records_from(cache, "post", names, lambda asked: dict.fromkeys(asked, "cached"))
     failing = valkey_cluster.primaries[1]
 
     def held(kind):
@@ -114,7 +115,7 @@ def test_one_failing_shard_affects_only_its_own_keys(open_world, valkey_cluster,
             timelines.deliver(names, post_id=5, arrival=1)
         found = [each and list(each.ids) for each in timelines.read(names, Window(9))]
         assert found == [None if name in lost_timelines else [5] for name in names]
-        assert cache.fetch("post", names, lambda asked: dict.fromkeys(asked, "loaded")) == {
+        assert records_from(cache, "post", names, lambda asked: dict.fromkeys(asked, "loaded")) == {
             name: "loaded" if name in lost_records else "cached" for name in names
         }
         town.write()

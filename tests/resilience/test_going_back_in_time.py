@@ -14,7 +14,7 @@ from tests.support.core import (
     open_store,
     run_audit,
 )
-from tests.support.valkey import HOST, RELOADABLE, Valkey, wait_until
+from tests.support.valkey import HOST, RELOADABLE, Valkey, records_from, wait_until
 
 HOME = home_timeline("nobody")
 
@@ -188,6 +188,6 @@ def test_a_fill_that_straddles_a_restore_is_not_kept(open_world, own_valkey):
         wait_for_cache(world)
         return {"a": "live"}
 
-    cache.fetch("post", ["a"], load_as_it_is_deleted)
+    records_from(cache, "post", ["a"], load_as_it_is_deleted)
 
-    assert cache.fetch("post", ["a"], lambda _: {"a": "deleted"}) == {"a": "deleted"}
+    assert records_from(cache, "post", ["a"], lambda _: {"a": "deleted"}) == {"a": "deleted"}

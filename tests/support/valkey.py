@@ -26,7 +26,7 @@ from feed_core.backends.redis.client import RedisClient
 from feed_core.backends.redis.epochs import CacheRecords
 from feed_core.backends.redis.generations import HEARTBEAT
 from feed_core.bootstrap import scratch_table
-from feed_core.kernel.ports import Clock, NoMetrics
+from feed_core.kernel.ports import Clock, NoMetrics, Wanted
 from tests.support import conda
 
 HOST = "127.0.0.1"
@@ -65,6 +65,12 @@ def redis_client(url, namespace="test"):
     client = RedisClient(url, CacheRecords(table, namespace), Clock(), NoMetrics())
     weakref.finalize(client, resources.close)
     return client
+
+
+def records_from(cache, *wanted):
+    """Of one kind, given the fields of a `Wanted`."""
+    (records,) = cache.fetch(Wanted(*wanted))
+    return records
 
 
 def is_heartbeat(key):

@@ -8,19 +8,18 @@ item accepts no record with an older epoch.
 import threading
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import orjson
 from cachetools import TTLCache
 
 from feed_core.kernel.ports import (
-    CACHE_SECONDS,
     CHANGING_KINDS,
     COUNT_RECORDS,
     RECORD_SECONDS,
     Clock,
-    Load,
     Metrics,
+    Records,
+    Wanted,
 )
 from feed_core.kernel.table import Key, Table, Update
 from feed_core.kernel.transaction import retrying
@@ -73,9 +72,15 @@ class ProcessCache:
             MOST_BYTES, RECORD_SECONDS, clock.now, lambda value: len(value) + _ENTRY_BYTES
         )
 
-    def fetch(
-        self, kind: str, names: Sequence[str], load: Load, seconds: int = CACHE_SECONDS
-    ) -> Mapping[str, Any]:
+    def fetch(self, *wanted: Wanted) -> list[Records]:
+        return list(map(self._fetch, wanted))
+
+    def invalidate(self, kind: str, names: Sequence[str]) -> None:
+        if kind in CHANGING_KINDS:
+            raise_epochs(self._table, self._clock, self._namespace, names)
+
+    def _fetch(self, wanted: Wanted) -> Records:
+        kind, names, load, _ = wanted
         can_change = kind in CHANGING_KINDS
         # To read the epochs costs as much as to read one record.
         if not self._keeps or kind == COUNT_RECORDS or (can_change and len(names) < 2):
@@ -99,7 +104,3 @@ class ProcessCache:
             with self._lock:
                 self._records.update(fresh)
         return found
-
-    def invalidate(self, kind: str, names: Sequence[str]) -> None:
-        if kind in CHANGING_KINDS:
-            raise_epochs(self._table, self._clock, self._namespace, names)

@@ -17,7 +17,7 @@ from feed_core.kernel.errors import RateLimited
 from feed_core.kernel.helpers import digest
 from feed_core.kernel.ids import from_text, to_text
 from feed_core.kernel.limits import Rate
-from feed_core.kernel.ports import COUNT_RECORDS
+from feed_core.kernel.ports import COUNT_RECORDS, Wanted
 from feed_core.kernel.table import (
     ABSENT,
     Check,
@@ -328,5 +328,6 @@ def account_counts(app: App, user_ids: Iterable[str], own: Account) -> dict[str,
         return {ACCOUNTS.of(each.id): counts_of(each) for each in found}
 
     others = [ACCOUNTS.of(user_id) for user_id in user_ids if user_id != own.id]
-    cached = {**app.cache.fetch(COUNT_RECORDS, others, load), ACCOUNTS.of(own.id): counts_of(own)}
-    return {tail(name): AccountCounts(*record) for name, record in cached.items()}
+    (cached,) = app.cache.fetch(Wanted(COUNT_RECORDS, others, load))
+    records = {**cached, ACCOUNTS.of(own.id): counts_of(own)}
+    return {tail(name): AccountCounts(*record) for name, record in records.items()}

@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote
 
 from feed_core.kernel.app import App
 from feed_core.kernel.ids import to_text
-from feed_core.kernel.ports import COUNT_RECORDS
+from feed_core.kernel.ports import COUNT_RECORDS, Wanted
 from feed_core.kernel.table import EXPIRES, Item, Key, Rows, Table, Update, Write, tail
 
 K = TypeVar("K")
@@ -235,7 +235,8 @@ def cached_counts(app: App, subjects: Mapping[K, str]) -> dict[K, Counts]:
             items = app.table.get_many(keys.values())
             return {name: _record_of(items.get(key, {})) for name, key in keys.items()}
 
-        for name, record in app.cache.fetch(COUNT_RECORDS, list(by_name), load).items():
+        (records,) = app.cache.fetch(Wanted(COUNT_RECORDS, list(by_name), load))
+        for name, record in records.items():
             subject, shard = by_name[name]
             found[subject][shard] = record
 

@@ -170,14 +170,21 @@ RECORD_SECONDS: Final = 6 * 3_600
 TRUST_SECONDS: Final = 1
 """How long a process goes by what the table said of the cache. A failover takes longer."""
 
-Load = Callable[[list[str]], Mapping[str, Any]]
+Records = Mapping[str, Any]
+"""JSON values by name."""
+
+
+class Wanted(NamedTuple):
+    kind: str
+    names: Sequence[str]
+    load: Callable[[list[str]], Records]
+    """For those that are not cached, or all if the cache is down."""
+    seconds: int = CACHE_SECONDS
 
 
 class Cache(Protocol):
-    def fetch(
-        self, kind: str, names: Sequence[str], load: Load, seconds: int = CACHE_SECONDS
-    ) -> Mapping[str, Any]:
-        """JSON values by name, from `load` where none is cached or the cache is down.
+    def fetch(self, *wanted: Wanted) -> list[Records]:
+        """The records of each, in one round trip if all are cached.
 
         A value loaded before an `invalidate` is never kept after it. None is kept only briefly.
         """
@@ -191,10 +198,8 @@ class Cache(Protocol):
 
 
 class NoCache:
-    def fetch(
-        self, kind: str, names: Sequence[str], load: Load, seconds: int = CACHE_SECONDS
-    ) -> Mapping[str, Any]:
-        return load(list(names))
+    def fetch(self, *wanted: Wanted) -> list[Records]:
+        return [each.load(list(each.names)) for each in wanted]
 
     def invalidate(self, kind: str, names: Sequence[str]) -> None:
         """Nothing is cached."""

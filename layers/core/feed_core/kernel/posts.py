@@ -9,7 +9,7 @@ from typing import Any
 from feed_core.kernel.app import App
 from feed_core.kernel.ids import Window, from_text, to_text
 from feed_core.kernel.jobs import CORRELATION
-from feed_core.kernel.ports import POST_RECORDS, RECORD_SECONDS, Clock
+from feed_core.kernel.ports import POST_RECORDS, RECORD_SECONDS, Clock, Records, Wanted
 from feed_core.kernel.table import (
     EVENT,
     Item,
@@ -181,20 +181,22 @@ def as_of(clock: Clock, post: Post | None) -> Post | None:
     return post
 
 
-def cached_posts(app: App, post_ids: Iterable[int]) -> dict[int, Post | None]:
-    """One may be missing here for a minute, if it was asked for before it was made."""
-    wanted = {to_text(post_id): post_id for post_id in post_ids}
-    load = partial(post_records, app.table)
-    records = app.cache.fetch(POST_RECORDS, list(wanted), load, RECORD_SECONDS)
+def wanted_posts(table: Table, post_ids: Iterable[int]) -> Wanted:
+    """One may be missing from the cache for a minute, if it was asked for before it was made."""
+    names = list(map(to_text, post_ids))
+    return Wanted(POST_RECORDS, names, partial(post_records, table), RECORD_SECONDS)
+
+
+def to_posts(clock: Clock, records: Records) -> dict[int, Post | None]:
     return {
-        post_id: as_of(app.clock, to_post(post_id, records[name])) if records[name] else None
-        for name, post_id in wanted.items()
+        (post_id := from_text(name)): record and as_of(clock, to_post(post_id, record))
+        for name, record in records.items()
     }
 
 
 def cached_post(app: App, post_id: int) -> Post | None:
     """For a worker, which reads on nobody's behalf."""
-    return cached_posts(app, [post_id])[post_id]
+    return to_posts(app.clock, *app.cache.fetch(wanted_posts(app.table, [post_id])))[post_id]
 
 
 def post_ids(table: Table, source_id: str, window: Window) -> list[int]:

@@ -16,14 +16,14 @@ from feed_core.kernel.helpers import digest
 from feed_core.kernel.ids import topic_within, within
 from feed_core.kernel.jobs import TIMERS, Job
 from feed_core.kernel.ports import (
-    CACHE_SECONDS,
     PROFILE_RECORDS,
     RECORD_SECONDS,
     Cache,
-    Load,
     Patch,
     Queue,
+    Records,
     Timelines,
+    Wanted,
 )
 from feed_core.kernel.store import IN_USE, META, apart_from_restores
 from feed_core.kernel.table import (
@@ -89,7 +89,7 @@ def is_open(app: App) -> bool:
             raise Forbidden("This tenant was deleted.")
         return dict.fromkeys(names if IN_USE in found.get(META, {}) else (), True)
 
-    return bool(app.cache.fetch(PROFILE_RECORDS, [ADMISSION], load, RECORD_SECONDS))
+    return any(app.cache.fetch(Wanted(PROFILE_RECORDS, [ADMISSION], load, RECORD_SECONDS)))
 
 
 @contextmanager
@@ -176,20 +176,21 @@ class _Cache:
     def __init__(self, inner: Cache, tenant: str) -> None:
         self._inner, self._prefix = inner, within(tenant, "")
 
-    def fetch(
-        self, kind: str, names: Sequence[str], load: Load, seconds: int = CACHE_SECONDS
-    ) -> Mapping[str, Any]:
-        prefix, start = self._prefix, len(self._prefix)
-
-        def load_own(wanted: list[str]) -> dict[str, Any]:
-            found = load([name[start:] for name in wanted])
-            return {prefix + name: value for name, value in found.items()}
-
-        found = self._inner.fetch(kind, [prefix + name for name in names], load_own, seconds)
-        return {name[start:]: value for name, value in found.items()}
+    def fetch(self, *wanted: Wanted) -> list[Records]:
+        start, found = len(self._prefix), self._inner.fetch(*map(self._named, wanted))
+        return [{name[start:]: value for name, value in each.items()} for each in found]
 
     def invalidate(self, kind: str, names: Sequence[str]) -> None:
         self._inner.invalidate(kind, [self._prefix + name for name in names])
+
+    def _named(self, wanted: Wanted) -> Wanted:
+        prefix, start = self._prefix, len(self._prefix)
+
+        def load(names: list[str]) -> Records:
+            found = wanted.load([name[start:] for name in names])
+            return {prefix + name: value for name, value in found.items()}
+
+        return wanted._replace(names=[prefix + name for name in wanted.names], load=load)
 
 
 class _Timelines:

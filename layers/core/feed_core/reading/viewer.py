@@ -10,7 +10,7 @@ from feed_core.kernel.app import App, Deadline
 from feed_core.kernel.errors import Forbidden, NotFound
 from feed_core.kernel.helpers import lazy
 from feed_core.kernel.ids import is_channel
-from feed_core.kernel.ports import GRAPH_RECORDS, PROFILE_RECORDS, RECORD_SECONDS
+from feed_core.kernel.ports import GRAPH_RECORDS, PROFILE_RECORDS, RECORD_SECONDS, Records, Wanted
 from feed_core.kernel.posts import Post
 from feed_core.kernel.relationships import COUNTED, Relation, Relationship
 from feed_core.kernel.reopenings import Reopenings, entry_for, read_reopenings
@@ -48,15 +48,20 @@ class Graph:
         self._known: dict[Relationship, bool] = {}
         self._counts = {relation: getattr(account, name) for relation, name in COUNTED.items()}
         self._size = sum(self._counts.values())
+        self._whole = {} if account.exists else dict.fromkeys(self._counts, frozenset[str]())
 
-    @lazy
-    def whole(self) -> dict[Relation, frozenset[str]]:
+    @property
+    def whole(self) -> Mapping[Relation, frozenset[str]]:
         """All whom the user follows, has muted, followed early, or moderates."""
-        table, account = self._app.table, self._account
-        if not account.exists:
-            return dict.fromkeys(self._counts, frozenset())
+        if not self._whole:
+            self.load_beside()
+        return self._whole
 
-        def load(names: list[str]) -> dict[str, list[list[str]]]:
+    def load_beside(self, *wanted: Wanted) -> list[Records]:
+        """Fetch these, and in the same round trip the whole graph, unless that is loaded."""
+        table, account = self._app.table, self._account
+
+        def load(names: list[str]) -> Records:
             record = [
                 relationships.targets(table, relation, account.id)
                 if count or relation is Relation.FOLLOW
@@ -65,9 +70,12 @@ class Graph:
             ]
             return dict.fromkeys(names, record)
 
-        name = accounts.graph_name(account)
-        record = self._app.cache.fetch(GRAPH_RECORDS, [name], load, RECORD_SECONDS)[name]
-        return dict(zip(self._counts, map(frozenset, record), strict=True))
+        if self._whole:
+            return self._app.cache.fetch(*wanted)
+        own = Wanted(GRAPH_RECORDS, [name := accounts.graph_name(account)], load, RECORD_SECONDS)
+        *found, graphs = self._app.cache.fetch(*wanted, own)
+        self._whole = dict(zip(self._counts, map(frozenset, graphs[name]), strict=True))
+        return found
 
     @lazy
     def sources(self) -> frozenset[str]:
@@ -86,7 +94,7 @@ class Graph:
     def about(self, source_ids: Collection[str]) -> Mapping[Relation, Set[str]]:
         """Like `whole`, but right only about these and those that were asked about before."""
         longest = max(LONG_GRAPH, IDS_PER_LOOK_UP * len(source_ids))
-        if "whole" in vars(self) or self._size <= longest:
+        if self._whole or self._size <= longest:
             return self.whole
         relations = [relation for relation, count in self._counts.items() if count]
         me = self._account.id
@@ -141,8 +149,9 @@ class Viewer:
     ) -> dict[int, Post | Hidden]:
         """In order. `first` spares loading more: it needs only the post, or a feed's graph too."""
         facts = self.facts
-        self._load_posts(post_ids)
-        if rule is rules.in_feed:
+        is_feed = rule is rules.in_feed
+        self._load_posts(post_ids, is_feed and feed_loads_whole_graph(self.app, self.account))
+        if is_feed:
             live = filter(is_live, map(facts.posts.get, post_ids))
             self._set_graph(self.graph.for_feed(id_ for post in live for id_ in _named_by(post)))
         verdicts: dict[int, Post | Hidden] = {}
@@ -225,9 +234,11 @@ class Viewer:
             return []
         return [id_ for id_, record in records.items() if not record or entry_for(id_) in reopened]
 
-    def _load_posts(self, post_ids: Iterable[int]) -> None:
+    def _load_posts(self, post_ids: Iterable[int], with_graph: bool = False) -> None:
         if wanted := [post_id for post_id in post_ids if post_id not in self.facts.posts]:
-            found = posts.cached_posts(self.app, wanted)
+            fetch = self.graph.load_beside if with_graph else self.app.cache.fetch
+            (records,) = fetch(posts.wanted_posts(self.app.table, wanted))
+            found = posts.to_posts(self.app.clock, records)
             self.facts.posts |= found
             self._reload_posts(self._in_doubt(found))
 
@@ -241,7 +252,7 @@ class Viewer:
     def _load_profiles(self, source_ids: Iterable[str]) -> None:
         if wanted := [id_ for id_ in source_ids if id_ not in self.facts.profiles]:
             load = partial(accounts.profile_records, self.app.table)
-            records = self.app.cache.fetch(PROFILE_RECORDS, wanted, load, RECORD_SECONDS)
+            (records,) = self.app.cache.fetch(Wanted(PROFILE_RECORDS, wanted, load, RECORD_SECONDS))
             self.facts.profiles |= (found := _to_profiles(wanted, records))
             self._reload_profiles(self._in_doubt(found))
 

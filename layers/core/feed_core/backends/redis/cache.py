@@ -7,17 +7,16 @@ reading a record reads it from a copy in a slot of its own choice.
 import os
 import struct
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from itertools import compress, starmap
-from typing import Any
 
 import orjson
 
 from feed_core.backends.redis.client import RedisClient
 from feed_core.backends.redis.node import load_script
 from feed_core.kernel.errors import CacheUnavailable, Unavailable
-from feed_core.kernel.ports import CACHE_SECONDS, Clock, Load, Metrics
+from feed_core.kernel.ports import CACHE_SECONDS, Clock, Metrics, Records, Wanted
 
 # Cache-aside, with leases.
 #
@@ -137,34 +136,21 @@ class RedisCache:
         self._metrics = metrics
         self._hot = {kind: HotNames() for kind in copied}
 
-    def fetch(
-        self, kind: str, names: Sequence[str], load: Load, seconds: int = CACHE_SECONDS
-    ) -> Mapping[str, Any]:
-        names = list(dict.fromkeys(names))
-
-        def load_as_json(indexes: list[int]) -> Values:
-            wanted = [names[index] for index in indexes]
-            loaded = load(wanted)
-            if seconds > CACHE_SECONDS:
-                self._client.epochs.tick()
-            return [orjson.dumps(loaded[name]) if name in loaded else None for name in wanted]
-
-        def life(value: bytes) -> int:
-            return CACHE_SECONDS if value == b"null" else seconds
-
+    def fetch(self, *wanted: Wanted) -> list[Records]:
+        wanted = tuple(each._replace(names=list(dict.fromkeys(each.names))) for each in wanted)
+        keys, epochs = [], []
         try:
-            keys = self._keys_to_read(kind, names)
-            epochs = self._client.epochs.of(names) if kind in self._hot else [0] * len(names)
+            for kind, names, _, _ in wanted:
+                keys += self._keys_to_read(kind, names)
+                epochs += self._client.epochs.of(names) if kind in self._hot else [0] * len(names)
             values = self._leases.get(keys, epochs)
         except Unavailable:
-            return load(names) if names else {}
-        misses = values.count(None)
-        self._metrics.record("CacheHits", len(names) - misses)
-        if misses:
-            self._metrics.record("CacheMisses", misses)
-            self._leases.fill(keys, epochs, values, load_as_json, life)
-        records = orjson.loads(b"[%b]" % b",".join(filter(None, values)))
-        return dict(zip(compress(names, values), records, strict=True))
+            return [load(list(names)) if names else {} for _, names, load, _ in wanted]
+        found, start = [], 0
+        for each in wanted:
+            own = slice(start, start := start + len(each.names))
+            found.append(self._complete(each, keys[own], epochs[own], values[own]))
+        return found
 
     def invalidate(self, kind: str, names: Sequence[str]) -> None:
         if kind in self._hot:
@@ -173,10 +159,33 @@ class RedisCache:
         copies = self._client.keys.all_copies(full_names) if self._is_copied(kind) else []
         self._client.delete(self._client.keys.records(full_names) + copies)
 
+    def _complete(
+        self, wanted: Wanted, keys: list[bytes], epochs: list[int], values: Values
+    ) -> Records:
+        _, names, load, seconds = wanted
+
+        def load_as_json(indexes: list[int]) -> Values:
+            missing = [names[index] for index in indexes]
+            loaded = load(missing)
+            if seconds > CACHE_SECONDS:
+                self._client.epochs.tick()
+            return [orjson.dumps(loaded[name]) if name in loaded else None for name in missing]
+
+        def life(value: bytes) -> int:
+            return CACHE_SECONDS if value == b"null" else seconds
+
+        misses = values.count(None)
+        self._metrics.record("CacheHits", len(names) - misses)
+        if misses:
+            self._metrics.record("CacheMisses", misses)
+            self._leases.fill(keys, epochs, values, load_as_json, life)
+        records = orjson.loads(b"[%b]" % b",".join(filter(None, values)))
+        return dict(zip(compress(names, values), records, strict=True))
+
     def _is_copied(self, kind: str) -> bool:
         return kind in self._hot and self._client.is_cluster()
 
-    def _keys_to_read(self, kind: str, names: list[str]) -> list[bytes]:
+    def _keys_to_read(self, kind: str, names: Sequence[str]) -> list[bytes]:
         full_names = [f"{kind}:{name}" for name in names]
         keys = self._client.keys.records(full_names)
         if self._is_copied(kind) and (hot := self._hot[kind].among(names)):

@@ -5,7 +5,7 @@ is judged by records that were loaded after it arrived.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -15,7 +15,14 @@ from feed_core.features.live import FeedWatch, Watch
 from feed_core.kernel import accounts
 from feed_core.kernel.app import App
 from feed_core.kernel.errors import FeedError
-from feed_core.kernel.ports import CACHE_SECONDS, GRAPH_RECORDS, Cache, Load, Timeline, Timelines
+from feed_core.kernel.ports import (
+    GRAPH_RECORDS,
+    Cache,
+    Records,
+    Timeline,
+    Timelines,
+    Wanted,
+)
 from feed_core.kernel.tenants import for_tenant, is_open
 from feed_core.reading.viewer import Viewer, feed_loads_whole_graph
 from feed_core.timelines.fan_out import OVERLAP_SECONDS
@@ -60,7 +67,7 @@ def _look_in_tenant(app: App, watches: Sequence[FeedWatch]) -> list[Looked | Non
         and feed_loads_whole_graph(app, user)
     ]
     # A list of follows that is not cached is left for its own viewer to load.
-    cache.fetch(GRAPH_RECORDS, graphs, lambda _: {})
+    cache.fetch(Wanted(GRAPH_RECORDS, graphs, lambda _: {}))
 
     def look(at: int) -> Looked | None:
         timelines = cast(Timelines, _ReadAhead(app.timelines, arrivals[at]))
@@ -118,10 +125,11 @@ class _SharedLoads:
         self._cache, self.invalidate = cache, cache.invalidate
         self._loaded: defaultdict[str, dict[str, Any]] = defaultdict(dict)
 
-    def fetch(
-        self, kind: str, names: Sequence[str], load: Load, seconds: int = CACHE_SECONDS
-    ) -> Mapping[str, Any]:
-        loaded = self._loaded[kind]
-        if missing := [name for name in names if name not in loaded]:
-            loaded.update(self._cache.fetch(kind, missing, load, seconds))
-        return {name: loaded[name] for name in names if name in loaded}
+    def fetch(self, *wanted: Wanted) -> list[Records]:
+        return list(map(self._fetch, wanted))
+
+    def _fetch(self, wanted: Wanted) -> Records:
+        loaded = self._loaded[wanted.kind]
+        if missing := [name for name in wanted.names if name not in loaded]:
+            loaded.update(*self._cache.fetch(wanted._replace(names=missing)))
+        return {name: loaded[name] for name in wanted.names if name in loaded}
