@@ -284,6 +284,23 @@ def test_what_the_previous_release_did_during_an_upgrade_is_not_lost(open_world,
     assert mira.catch_up(before.token)["reset"]
 
 
+def test_follows_stay_cached_while_an_upgrade_keeps_posts_out_of_the_cache(
+    open_world, own_valkey, monkeypatch
+):
+    world = open_world(redis_url=own_valkey.url)
+    mira, tom = world.users("mira", "tom")
+    its_heartbeat = keys.cache_shards(open_store(world.app.table).namespace)
+    world.app.table.transact([Update(its_heartbeat, add={"revision": 1})])
+    world.clock.sleep(CHECK_SECONDS)
+    mira.follow(tom)
+    tom.post("hello")
+    world.drain()
+    mira.feed()
+    monkeypatch.delattr("feed_core.kernel.relationships.targets")
+
+    assert mira.feed().texts == ["hello"]
+
+
 def test_on_aws_a_release_that_leaves_no_trace_is_waited_out_too(aws, own_valkey, tmp_path):
     with closing(AwsWorld(tmp_path)) as previous:
         mira, tom = previous.users("mira", "tom")

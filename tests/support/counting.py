@@ -7,7 +7,8 @@ from feed_core.kernel.table import key_written
 from tests.support.world import with_parts
 
 READS = ("get", "get_many", "query", "query_keys")
-# Redis's own records are read for each new connection and every few seconds, whatever is asked.
+# Redis's own records are read for each new connection, every few seconds, and for each fill on
+# SQL stores. How often depends on chance here, so `tests/costs` pins that instead.
 UPKEEP = ("meta#shards", "meta#cache")
 
 

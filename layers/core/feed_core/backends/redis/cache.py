@@ -145,6 +145,9 @@ class RedisCache:
                 epochs += self._client.epochs.of(names) if kind in self._hot else [0] * len(names)
             values = self._leases.get(keys, epochs)
         except Unavailable:
+            if len(wanted) > 1:
+                # A kind that needs no epochs can be served without them.
+                return [records for each in wanted for records in self.fetch(each)]
             return [load(list(names)) if names else {} for _, names, load, _ in wanted]
         found, start = [], 0
         for each in wanted:
