@@ -4,6 +4,8 @@ import contextlib
 import datetime
 import functools
 import ipaddress
+import itertools
+import os
 import secrets
 import shutil
 import signal
@@ -42,11 +44,23 @@ def server_program():
     return str(conda.installed("valkey", "valkey-server") / "bin" / "valkey-server")
 
 
+def _ports_in_turn():
+    """Below those that the system hands out, and in a share that no other pytest worker has."""
+    worker = int(os.getenv("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    workers = int(os.getenv("PYTEST_XDIST_WORKER_COUNT", "1"))
+    share = range(10_000 + worker % workers, 32_000, workers)
+    start = secrets.randbelow(len(share))
+    return itertools.cycle([*share[start:], *share[:start]])
+
+
+_PORTS = _ports_in_turn()
+
+
 def free_port():
-    """Below those that the system hands out, so no other socket takes it before its server does."""
+    """They are given in turn, since a port looks free until its server has started."""
     while True:
         with socket.socket() as probe, contextlib.suppress(OSError):
-            probe.bind((HOST, 10_000 + secrets.randbelow(22_000)))
+            probe.bind((HOST, next(_PORTS)))
             return probe.getsockname()[1]
 
 
