@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+import time
 from contextlib import ExitStack, aclosing, closing
 from datetime import datetime
 
@@ -446,8 +447,17 @@ def test_one_users_subscriptions_are_limited_over_all_their_sockets(server, monk
     server.subscribe(bearer("mira"))
 
 
-def test_the_socket_is_closed_when_its_token_expires(server):
-    assert server.subscribe(bearer(seconds=1)).close_code() == 4403
+def test_the_socket_is_closed_when_its_token_expires(monkeypatch, server):
+    # The loop's clock is moved on, since a short-lived token could expire before it subscribes.
+    skipped = 0
+    monkeypatch.setattr(asyncio.BaseEventLoop, "time", lambda _: time.monotonic() + skipped)
+    socket = server.subscribe(bearer(seconds=600))
+
+    skipped = 600 - 2 * PATIENCE
+    assert server.settle(socket) == []
+    skipped = 601
+
+    assert socket.close_code() == 4403
 
 
 @pytest.mark.parametrize("has_broadcast", [True, False])
