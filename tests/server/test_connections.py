@@ -120,14 +120,16 @@ def test_a_client_that_stops_reading_is_cut_off(site, connect, start, status, fi
 
 def test_an_idle_websocket_is_pinged_for_as_long_as_it_answers(connect, monkeypatch):
     monkeypatch.setattr(connections, "PING_SECONDS", 0.05)
-    with no_patience(), connect(UPGRADE).makefile("rwb") as client:
+    with connect(UPGRADE).makefile("rwb") as client:
         while client.readline().strip():
             pass
         assert client.read(4) == b"\x82\x02ok"
-        for _ in range(3):
-            assert client.read(2) == b"\x89\x04"
-            client.write(b"\x8a\x84\0\0\0\0" + client.read(4))
-            client.flush()
+        # Only now, or a handshake on a busy machine would be cut off as a slow request.
+        with no_patience():
+            for _ in range(3):
+                assert client.read(2) == b"\x89\x04"
+                client.write(b"\x8a\x84\0\0\0\0" + client.read(4))
+                client.flush()
 
 
 def test_endless_headers_are_refused(connect):
