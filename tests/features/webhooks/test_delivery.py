@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 
 import pytest
 from standardwebhooks import Webhook
@@ -185,6 +186,11 @@ def test_anything_but_success_is_tried_again(local, receiver, answer, monkeypatc
     with monkeypatch.context() as patch:
         if answer in (hang, trickle):
             patch.setattr(http_client, "TIMEOUT_SECONDS", 0.2)
+            # Its clock waits for the request to arrive, which may take longer on a busy machine.
+            began = time.monotonic()
+            patch.setattr(
+                http_client._loop, "time", lambda: time.monotonic() if receiver.requests else began
+            )
         local.drain()
     wait_until(lambda: not receiver.answers, "the first attempt")
     assert (len(receiver.requests), receiver.events) == (1, {})
