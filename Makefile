@@ -6,6 +6,9 @@ BIN := .venv/bin
 OFFLINE_AWS := AWS_EC2_METADATA_DISABLED=true AWS_ACCESS_KEY_ID=testing \
 	AWS_SECRET_ACCESS_KEY=testing AWS_DEFAULT_REGION=us-east-1 SAM_CLI_TELEMETRY=0
 
+# The tests start hundreds of processes, and each would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-moto lint format
 
 run: .venv/.runtime
