@@ -151,8 +151,9 @@ class RedisCache:
             return [load(list(names)) if names else {} for _, names, load, _ in wanted]
         found, start = [], 0
         for each in wanted:
-            own = slice(start, start := start + len(each.names))
+            own = slice(start, start + len(each.names))
             found.append(self._complete(each, keys[own], epochs[own], values[own]))
+            start = own.stop
         return found
 
     def invalidate(self, kind: str, names: Sequence[str]) -> None:

@@ -15,14 +15,7 @@ from feed_core.features.live import FeedWatch, Watch
 from feed_core.kernel import accounts
 from feed_core.kernel.app import App
 from feed_core.kernel.errors import FeedError
-from feed_core.kernel.ports import (
-    GRAPH_RECORDS,
-    Cache,
-    Records,
-    Timeline,
-    Timelines,
-    Wanted,
-)
+from feed_core.kernel.ports import GRAPH_RECORDS, Cache, Records, Timeline, Timelines, Wanted
 from feed_core.kernel.tenants import for_tenant, is_open
 from feed_core.reading.viewer import Viewer, feed_loads_whole_graph
 from feed_core.timelines.fan_out import OVERLAP_SECONDS
