@@ -48,9 +48,9 @@ def loaded(monkeypatch):
     """The ids of the entries that were loaded to see whether they show."""
     seen, live = set(), Viewer._load_posts
 
-    def noting(viewer, post_ids, *more):
+    def noting(viewer, post_ids, **options):
         seen.update(post_ids)
-        return live(viewer, post_ids, *more)
+        return live(viewer, post_ids, **options)
 
     monkeypatch.setattr(Viewer, "_load_posts", noting)
     return seen

@@ -90,9 +90,12 @@ def test_a_rare_filter_is_paid_for_once_and_notices_a_new_tag(world, monkeypatch
     posted = write_posts(world.app, ["tom"] * 600)
     rare, loaded, load = {"tags": ["rare"]}, [], Viewer._load_posts
     assert mira.feed(filter=rare).ids == []
-    monkeypatch.setattr(
-        Viewer, "_load_posts", lambda *given: (loaded.extend(given[1]), load(*given))
-    )
+
+    def noting(viewer, post_ids, **options):
+        loaded.extend(post_ids)
+        load(viewer, post_ids, **options)
+
+    monkeypatch.setattr(Viewer, "_load_posts", noting)
 
     assert mira.feed(filter=rare).ids == []
     assert len(loaded) == 21

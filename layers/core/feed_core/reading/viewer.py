@@ -33,12 +33,6 @@ IDS_PER_LOOK_UP = 8
 _WITHOUT_GRAPH = (rules.exists, rules.in_touch, rules.profile_shown)
 
 
-def feed_loads_whole_graph(app: App, account: Account) -> bool:
-    """A feed is read so often that a long list is worth caching, and any if look-ups are billed."""
-    size = sum(getattr(account, name) for name in COUNTED.values())
-    return app.backend.is_metered or (bool(app.settings.redis_url) and size <= LONG_CACHED_GRAPH)
-
-
 class Graph:
     """How one user stands to others, looked up once per request."""
 
@@ -48,17 +42,24 @@ class Graph:
         self._known: dict[Relationship, bool] = {}
         self._counts = {relation: getattr(account, name) for relation, name in COUNTED.items()}
         self._size = sum(self._counts.values())
+        # A feed is read so often that a longer list is worth caching. Where each look-up is
+        # billed, a list of any length is.
+        self.feed_loads_whole = app.backend.is_metered or (
+            bool(app.settings.redis_url) and self._size <= LONG_CACHED_GRAPH
+        )
         self._whole = {} if account.exists else dict.fromkeys(self._counts, frozenset[str]())
 
     @property
     def whole(self) -> Mapping[Relation, frozenset[str]]:
         """All whom the user follows, has muted, followed early, or moderates."""
         if not self._whole:
-            self.load_beside()
+            self.fetch_with_whole()
         return self._whole
 
-    def load_beside(self, *wanted: Wanted) -> list[Records]:
+    def fetch_with_whole(self, *wanted: Wanted) -> list[Records]:
         """Fetch these, and in the same round trip the whole graph, unless that is loaded."""
+        if self._whole:
+            return self._app.cache.fetch(*wanted)
         table, account = self._app.table, self._account
 
         def load(names: list[str]) -> Records:
@@ -70,9 +71,8 @@ class Graph:
             ]
             return dict.fromkeys(names, record)
 
-        if self._whole:
-            return self._app.cache.fetch(*wanted)
-        own = Wanted(GRAPH_RECORDS, [name := accounts.graph_name(account)], load, RECORD_SECONDS)
+        name = accounts.graph_name(account)
+        own = Wanted(GRAPH_RECORDS, [name], load, RECORD_SECONDS)
         *found, graphs = self._app.cache.fetch(*wanted, own)
         self._whole = dict(zip(self._counts, map(frozenset, graphs[name]), strict=True))
         return found
@@ -87,9 +87,7 @@ class Graph:
         return (set(source_ids) & graph[Relation.FOLLOW]) - graph[Relation.MUTE]
 
     def for_feed(self, source_ids: Iterable[str]) -> Mapping[Relation, Set[str]]:
-        if feed_loads_whole_graph(self._app, self._account):
-            return self.whole
-        return self.about(set(source_ids))
+        return self.whole if self.feed_loads_whole else self.about(set(source_ids))
 
     def about(self, source_ids: Collection[str]) -> Mapping[Relation, Set[str]]:
         """Like `whole`, but right only about these and those that were asked about before."""
@@ -150,7 +148,7 @@ class Viewer:
         """In order. `first` spares loading more: it needs only the post, or a feed's graph too."""
         facts = self.facts
         is_feed = rule is rules.in_feed
-        self._load_posts(post_ids, is_feed and feed_loads_whole_graph(self.app, self.account))
+        self._load_posts(post_ids, with_graph=is_feed and self.graph.feed_loads_whole)
         if is_feed:
             live = filter(is_live, map(facts.posts.get, post_ids))
             self._set_graph(self.graph.for_feed(id_ for post in live for id_ in _named_by(post)))
@@ -234,9 +232,9 @@ class Viewer:
             return []
         return [id_ for id_, record in records.items() if not record or entry_for(id_) in reopened]
 
-    def _load_posts(self, post_ids: Iterable[int], with_graph: bool = False) -> None:
+    def _load_posts(self, post_ids: Iterable[int], *, with_graph: bool = False) -> None:
         if wanted := [post_id for post_id in post_ids if post_id not in self.facts.posts]:
-            fetch = self.graph.load_beside if with_graph else self.app.cache.fetch
+            fetch = self.graph.fetch_with_whole if with_graph else self.app.cache.fetch
             (records,) = fetch(posts.wanted_posts(self.app.table, wanted))
             found = posts.to_posts(self.app.clock, records)
             self.facts.posts |= found

@@ -17,7 +17,7 @@ from feed_core.kernel.app import App
 from feed_core.kernel.errors import FeedError
 from feed_core.kernel.ports import GRAPH_RECORDS, Cache, Records, Timeline, Timelines, Wanted
 from feed_core.kernel.tenants import for_tenant, is_open
-from feed_core.reading.viewer import Viewer, feed_loads_whole_graph
+from feed_core.reading.viewer import Graph, Viewer
 from feed_core.timelines.fan_out import OVERLAP_SECONDS
 
 Looked = tuple[Watch, bool]
@@ -57,7 +57,7 @@ def _look_in_tenant(app: App, watches: Sequence[FeedWatch]) -> list[Looked | Non
         for watch, read in zip(watches, arrivals, strict=True)
         if (user := users.get(watch.user_id))
         and any(each.ids for each in read.values())
-        and feed_loads_whole_graph(app, user)
+        and Graph(app, user).feed_loads_whole
     ]
     # A list of follows that is not cached is left for its own viewer to load.
     cache.fetch(Wanted(GRAPH_RECORDS, graphs, lambda _: {}))
