@@ -189,14 +189,15 @@ def wanted_posts(table: Table, post_ids: Iterable[int]) -> Wanted:
 
 def to_posts(clock: Clock, records: Records) -> dict[int, Post | None]:
     return {
-        (post_id := from_text(name)): record and as_of(clock, to_post(post_id, record))
+        (post_id := from_text(name)): as_of(clock, to_post(post_id, record)) if record else None
         for name, record in records.items()
     }
 
 
 def cached_post(app: App, post_id: int) -> Post | None:
     """For a worker, which reads on nobody's behalf."""
-    return to_posts(app.clock, *app.cache.fetch(wanted_posts(app.table, [post_id])))[post_id]
+    (records,) = app.cache.fetch(wanted_posts(app.table, [post_id]))
+    return to_posts(app.clock, records)[post_id]
 
 
 def post_ids(table: Table, source_id: str, window: Window) -> list[int]:

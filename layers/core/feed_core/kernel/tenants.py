@@ -89,7 +89,8 @@ def is_open(app: App) -> bool:
             raise Forbidden("This tenant was deleted.")
         return dict.fromkeys(names if IN_USE in found.get(META, {}) else (), True)
 
-    return any(app.cache.fetch(Wanted(PROFILE_RECORDS, [ADMISSION], load, RECORD_SECONDS)))
+    (records,) = app.cache.fetch(Wanted(PROFILE_RECORDS, [ADMISSION], load, RECORD_SECONDS))
+    return ADMISSION in records
 
 
 @contextmanager

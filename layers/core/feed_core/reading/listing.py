@@ -184,7 +184,7 @@ class BaseListing(ABC, Generic[T]):
 
 
 class Listing(BaseListing[T]):
-    """A list that nothing announces new entries of, as most are.
+    """Any list but the feed. Nothing announces what enters it.
 
     So a saved span is used only after its ids are listed again and match its checksum, which costs
     a small fraction of loading its rows.

@@ -130,8 +130,11 @@ class Spans:
 
     def rule_out(self, hidden: Mapping[int, Iterable[str | int]]) -> int:
         """Take out the ids, each with what its verdict rests on. Returns how many were held."""
+        if not hidden:
+            # The loop would still walk every id of every span.
+            return 0
         count = 0
-        for span in self.items if hidden else ():
+        for span in self.items:
             if held := hidden.keys() & span.ids:
                 span.ids = [id_ for id_ in span.ids if id_ not in held]
             subjects = {subject for id_ in held for subject in hidden[id_]}

@@ -146,7 +146,7 @@ class RedisCache:
             values = self._leases.get(keys, epochs)
         except Unavailable:
             if len(wanted) > 1:
-                # A kind that needs no epochs can be served without them.
+                # During an upgrade only some kinds must bypass the cache, so each is tried alone.
                 return [records for each in wanted for records in self.fetch(each)]
             return [load(list(names)) if names else {} for _, names, load, _ in wanted]
         found, start = [], 0
